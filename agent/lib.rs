@@ -1,0 +1,3 @@
+//! The ttsp JVM agent, and the trace format that it shares with the reader.
+
+pub mod trace;

@@ -1,0 +1,3 @@
+//! The `ttsp` command.
+
+fn main() {}

@@ -1,0 +1,109 @@
+//! What is known of one JVM run, whether from a log, a trace or both. `input` builds it; `analysis` reads it.
+
+use std::collections::BTreeMap;
+
+use ttsp::trace::{Header, Sample, Wait};
+
+/// Everything that the inputs held.
+#[derive(Debug, Default)]
+pub struct Inputs {
+    /// In order of their start, where that is known.
+    pub runs: Vec<Run>,
+    /// What the user should know about the inputs: damage, losses, and why two of them were not joined.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Run {
+    /// The files that it came from, as the user named them.
+    pub sources: Vec<String>,
+    pub trace: Option<Header>,
+    pub log: Option<LogFacts>,
+    /// Wall-clock time of 0 on the run's time axis.
+    pub origin_unix_ns: Option<i64>,
+    /// The time axis is the JVM's uptime.
+    pub axis_is_uptime: bool,
+    /// The first and last instants that the inputs cover, on the time axis.
+    pub span_ns: Option<(i64, i64)>,
+    /// In the order in which they happened.
+    pub safepoints: Vec<Safepoint>,
+    /// Names for [`Safepoint::operation`].
+    pub operations: Vec<String>,
+    /// By index into `safepoints`. Only long waits have any.
+    pub evidence: BTreeMap<usize, Evidence>,
+    /// Samples of a wait that had not ended when the trace did.
+    pub unfinished: Vec<Sample>,
+    /// JVMTI's GC pauses, for a trace that has no safepoint records.
+    pub jvmti_pauses: Tally,
+    pub handshakes: Tally,
+    /// Present when a log and a trace were joined.
+    pub validation: Option<Validation>,
+}
+
+/// What a log says about its JVM.
+#[derive(Debug, Default)]
+pub struct LogFacts {
+    pub pid: Option<u32>,
+    pub jdk: Option<u32>,
+    pub vm_version: Option<String>,
+    /// Spelled as in [`Header::collector`].
+    pub collector: Option<String>,
+    pub cpus: Option<u32>,
+    /// Without GC pause lines, nothing can be said of what the GC log claims.
+    pub has_gc_pauses: bool,
+}
+
+/// The log's figures where the log has the safepoint, otherwise the trace's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Safepoint {
+    /// On the run's time axis.
+    pub begin_ns: Option<i64>,
+    pub reaching_ns: Option<u64>,
+    pub total_ns: u64,
+    /// What the GC log claimed; without GC lines, what JVMTI timed.
+    pub gc_pause_ns: Option<u64>,
+    pub operation: Option<u16>,
+    pub provoked: bool,
+}
+
+/// What was seen during one long wait.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub seen: ttsp::trace::Seen,
+    /// With `thread_name` corrections applied, here and in `samples`.
+    pub wait: Option<Wait>,
+    /// Oldest first.
+    pub samples: Vec<Sample>,
+    pub throttled_ns: Option<u64>,
+    /// The threads that a `-XX:+SafepointTimeout` block in the log names.
+    pub timed_out: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub count: u64,
+    pub sum_ns: u64,
+    pub max_ns: u64,
+}
+
+/// The log held against the agent's own timing.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct Validation {
+    pub matched: u64,
+    pub log_only: u64,
+    pub trace_only: u64,
+    pub disagreements: Vec<Disagreement>,
+    /// The tolerance, and each known gap that shows in this run, a sentence each.
+    pub explanations: Vec<String>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Disagreement {
+    /// Index into [`Run::safepoints`].
+    pub safepoint: usize,
+    /// `wait`, `pause`, `total` or `count`.
+    pub what: &'static str,
+    pub log_ns: Option<u64>,
+    pub agent_ns: Option<u64>,
+    pub message: String,
+}
