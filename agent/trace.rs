@@ -173,6 +173,8 @@ pub struct Seen {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Wait {
+    /// Seen from the VM thread itself, not by a timer, so a time with nobody late is known to be one.
+    pub hooked: bool,
     /// Blocked on concurrent GC workers, before the polls were armed.
     pub gc_workers_ns: u64,
     /// Blocked on `Threads_lock`, before the polls were armed.

@@ -1,7 +1,16 @@
 //! Decides, from the evidence of one wait, what it was for and who held it up.
 
+mod activity;
+mod thread;
+
 use serde::Serialize;
-use ttsp::trace::Frame;
+use ttsp::trace::{Frame, Sample, Wait};
+
+use crate::model::{Evidence, Safepoint};
+use thread::LateThread;
+
+/// How much longer than asked a short sleep takes on a machine with a CPU to spare.
+const OVERSLEEP_NS: u64 = 150_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,4 +91,86 @@ impl Culprit {
         let lacked_cpu = |cause| matches!(cause, &SlowedBy::CpuStarved | &SlowedBy::CpuThrottled);
         matches!(self.activity, Activity::Java | Activity::Unknown) && self.slowed_by.iter().any(lacked_cpu)
     }
+}
+
+/// Explains one wait. A cause is named only if it accounts for at least half of it.
+pub fn blame(safepoint: &Safepoint, evidence: Option<&Evidence>) -> Blame {
+    let Some(evidence) = evidence else { return Blame::default() };
+    let Some(wait) = &evidence.wait else { return blame_timed_out(&evidence.timed_out) };
+    let waited_ns = evidence.seen.stopped_ns.or(safepoint.reaching_ns).unwrap_or(safepoint.total_ns);
+    let throttled_ns = evidence.throttled_ns.unwrap_or(0);
+    let threads = LateThread::all(&wait.late, &evidence.samples);
+
+    let armed_ns = evidence.seen.armed_ns.or(threads.iter().map(|thread| thread.first_ns).min());
+    let held_ns = |thread: &LateThread| {
+        let until_ns = arrival_ns(thread, wait, evidence.seen.waiting_ns, waited_ns);
+        until_ns.saturating_sub(thread.first_ns.min(armed_ns.unwrap_or(u64::MAX)))
+    };
+    let threads_ns = threads.iter().map(held_ns).max().unwrap_or(0);
+    // Only the hook can tell that nobody was late: a timer misses what happens between its looks.
+    let accounted_ns = threads_ns + wait.gc_workers_ns + wait.threads_lock_ns;
+    let vm_thread_ns = if wait.hooked { waited_ns.saturating_sub(accounted_ns) } else { 0 };
+
+    let (waited_for, seen_ns) = [
+        (WaitedFor::VmThread, vm_thread_ns),
+        (WaitedFor::ThreadsLock, wait.threads_lock_ns),
+        (WaitedFor::GcWorkers, wait.gc_workers_ns),
+        (WaitedFor::Thread, threads_ns),
+    ]
+    .into_iter()
+    .max_by_key(|&(_, ns)| ns)
+    .unwrap_or_default();
+    let waited_for = if seen_ns * 2 >= waited_ns { waited_for } else { WaitedFor::Unknown };
+
+    let mut culprits: Vec<_> = threads
+        .iter()
+        .filter(|thread| waited_for == WaitedFor::Thread && held_ns(thread) * 2 >= threads_ns)
+        .map(|thread| thread.culprit(held_ns(thread), throttled_ns))
+        .collect();
+    // Among threads that arrived in the same pause of the VM thread, the one whose code did the most leads.
+    culprits.sort_by_key(|culprit| std::cmp::Reverse((culprit.late_ns, culprit.own_ns)));
+    // A thread that merely queued for a CPU behind the one that would not stop is its victim.
+    if culprits.iter().any(|culprit| !culprit.is_innocent() && culprit.own_ns.unwrap_or(0) * 2 >= threads_ns) {
+        culprits.retain(|culprit| !culprit.is_innocent());
+    }
+    Blame { waited_for, culprits, seen_ns: Some(seen_ns.min(waited_ns)), throttled: throttled_ns * 2 >= waited_ns }
+}
+
+/// Explains a wait that had not ended when the trace did.
+pub fn blame_unfinished(samples: &[Sample]) -> Blame {
+    let threads = LateThread::all(&[], samples);
+    let Some(seen_ns) = threads.iter().map(|thread| thread.last_ns).max() else { return Blame::default() };
+    let still_late = threads.iter().filter(|thread| thread.last_ns * 2 >= seen_ns);
+    let culprits = still_late.map(|thread| thread.culprit(thread.last_ns, 0)).collect();
+    Blame { waited_for: WaitedFor::Thread, culprits, seen_ns: Some(seen_ns), throttled: false }
+}
+
+/// The offset until which `thread` kept the VM thread waiting.
+///
+/// A thread that is late at the last look also answers for the pause that follows it, unless the VM thread overslept:
+/// the rest of the wait is then the thread's only as far as it went on using a CPU.
+fn arrival_ns(thread: &LateThread, wait: &Wait, last_look_ns: Option<u64>, waited_ns: u64) -> u64 {
+    let seen_ns = thread.last_ns.max(thread.first_ns + thread.cpu_ns.unwrap_or(0));
+    let until_ns = match (last_look_ns, wait.last_sleep_ns) {
+        (Some(look_ns), _) if thread.last_ns < look_ns => seen_ns,
+        (Some(look_ns), Some(sleep_ns)) => seen_ns.max(look_ns + sleep_ns + OVERSLEEP_NS),
+        _ => seen_ns + OVERSLEEP_NS,
+    };
+    until_ns.min(waited_ns)
+}
+
+fn blame_timed_out(threads: &[String]) -> Blame {
+    let culprit = |name: &String| Culprit {
+        thread: name.clone(),
+        carrier: None,
+        state: None,
+        activity: Activity::Unknown,
+        slowed_by: Vec::new(),
+        stack: Vec::new(),
+        truncated: false,
+        late_ns: None,
+        own_ns: None,
+    };
+    let waited_for = if threads.is_empty() { WaitedFor::Unknown } else { WaitedFor::Thread };
+    Blame { waited_for, culprits: threads.iter().map(culprit).collect(), ..Blame::default() }
 }

@@ -1,0 +1,134 @@
+//! What a late thread was doing, read from its stacks.
+
+use ttsp::trace::{Frame, FrameKind, Sample};
+
+use super::Activity;
+
+/// Calls that the compiler turns into one uninterruptible loop in place, with no stub to name it.
+const INLINED_BULK_CALLS: &[&str] = &[
+    "java.lang.Object.clone",
+    "java.lang.System.arraycopy",
+    "java.lang.String.compareTo",
+    "java.lang.String.equals",
+    "java.lang.String.indexOf",
+    "java.lang.StringCoding.",
+    "java.lang.StringLatin1.",
+    "java.lang.StringUTF16.",
+    "java.util.Arrays.copyOf",
+    "java.util.Arrays.equals",
+    "jdk.internal.util.ArraysSupport.vectorized",
+    "sun.nio.cs.ISO_8859_1$Encoder.",
+    "new ",
+];
+
+/// Parts of the names of stubs whose running time grows with their input. Any other stub is short.
+const BULK_STUBS: &[&str] = &[
+    "arraycopy",
+    "fill",
+    "copy_",
+    "zero_",
+    "setmemory",
+    "CRC32",
+    "Adler32",
+    "MB",
+    "AESCrypt",
+    "ghash",
+    "poly1305",
+    "Mismatch",
+    "ToLen",
+    "mulAdd",
+    "montgomery",
+    "Block",
+    "Shift",
+    "sort",
+    "partition",
+    "large_",
+    "compare_long",
+    "indexof",
+    "indexOf",
+    "count_positives",
+    "has_negatives",
+];
+
+pub struct Reading<'a> {
+    pub activity: Activity,
+    /// The sample that best stands for the wait.
+    pub sample: &'a Sample,
+    pub stack: Vec<Frame>,
+}
+
+/// `samples` are one thread's, oldest first. `None` if none of them has a stack.
+pub fn read<'a>(samples: &[&'a Sample]) -> Option<Reading<'a>> {
+    let samples: Vec<_> = samples.iter().copied().filter(|sample| !sample.stack.is_empty()).collect();
+    // Samples are taken ever further apart, and each stands for the time since the one before it.
+    let spans = samples
+        .iter()
+        .scan(0, |since_ns, s| Some(s.waited_ns.saturating_sub(std::mem::replace(since_ns, s.waited_ns))));
+    let spans: Vec<u64> = spans.collect();
+    let support = |site| {
+        let alike = samples.iter().zip(&spans).filter(|(sample, _)| java_frames(sample).eq(java_frames(site)));
+        (java_frames(site).next().is_some(), alike.map(|(_, span_ns)| span_ns).sum::<u64>())
+    };
+    let sample = samples.iter().copied().max_by_key(|sample| support(sample))?;
+
+    let mut activity = of_sample(sample);
+    if activity == Activity::Intrinsic && called_repeatedly(sample, &samples) {
+        activity = Activity::CountedLoop;
+    }
+    let mut stack = sample.stack.clone();
+    let innermost_java = stack.iter().position(|frame| frame.kind.is_java());
+    if let (Some(at), Some(call)) = (innermost_java, &sample.call)
+        && (at > 0 || activity == Activity::Intrinsic)
+    {
+        stack.insert(at, Frame { name: call.clone(), kind: FrameKind::Stub, file: None, line: None });
+    }
+    Some(Reading { activity, sample, stack })
+}
+
+fn java_frames(sample: &Sample) -> impl Iterator<Item = (&str, Option<u32>)> {
+    sample.stack.iter().filter(|frame| frame.kind.is_java()).map(|frame| (frame.name.as_str(), frame.line))
+}
+
+fn of_sample(sample: &Sample) -> Activity {
+    if !sample.state.starts_with("_thread_in_Java") {
+        return Activity::VmRuntime;
+    }
+    let above_java = || sample.stack.iter().take_while(|frame| !frame.kind.is_java());
+    let is_stub = |parts: &[&str]| {
+        above_java().any(|frame| frame.kind == FrameKind::Stub && parts.iter().any(|part| frame.name.contains(part)))
+    };
+    let bulk_call = sample.call.as_ref().is_some_and(|call| INLINED_BULK_CALLS.iter().any(|c| call.starts_with(c)));
+    let caller = sample.stack.iter().find(|frame| frame.kind.is_java()).map(|frame| frame.kind);
+    if is_stub(&["nep_invoker_blob"]) {
+        Activity::CriticalNative
+    } else if is_stub(BULK_STUBS) || above_java().any(is_bulk_function) {
+        Activity::Intrinsic
+    } else {
+        match caller {
+            None => Activity::Unknown,
+            Some(_) if bulk_call && (above_java().count() > 0 || caller != Some(FrameKind::Interpreted)) => {
+                Activity::Intrinsic
+            }
+            Some(FrameKind::Interpreted) => Activity::Java,
+            Some(_) => Activity::CountedLoop,
+        }
+    }
+}
+
+/// Some intrinsics call a copy or fill routine of libjvm or libc without leaving `_thread_in_Java`.
+fn is_bulk_function(frame: &Frame) -> bool {
+    matches!(frame.kind, FrameKind::Vm | FrameKind::Native)
+        && ["Copy_", "Copy::", "arraycopy", "clone", "memmove", "memcpy", "memset"]
+            .iter()
+            .any(|part| frame.name.contains(part))
+}
+
+/// A stub on top of the stack does not prove one long call: a loop without a poll may be making many short ones.
+fn called_repeatedly(sample: &Sample, samples: &[&Sample]) -> bool {
+    let alike = samples.iter().filter(|other| java_frames(other).eq(java_frames(sample)));
+    let mut digests: Vec<_> = alike.filter_map(|other| other.caller_digest).collect();
+    digests.dedup();
+    // One change can be two long calls in a row.
+    let in_loop_body = samples.iter().filter(|other| of_sample(other) == Activity::CountedLoop).count();
+    digests.len() > 2 || in_loop_body >= 2
+}
