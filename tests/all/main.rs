@@ -1,0 +1,5 @@
+//! The integration tests, one module a topic. They share a binary to save linking, and to take turns at the CPUs.
+
+mod support;
+
+mod agent_path;

@@ -1,0 +1,50 @@
+//! What the tests share: the JDK under test, the probes, the agent and the `ttsp` binary.
+
+mod jdk;
+mod process;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+pub use jdk::jdk;
+pub use process::{Finished, Running, run, take_turn, wait_until};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A directory that is removed on drop.
+pub fn scratch() -> TempDir {
+    tempfile::tempdir().unwrap()
+}
+
+/// The `ttsp` binary, set to use the JDK under test and to leave the user's cache alone.
+pub fn ttsp() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ttsp"));
+    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).env_remove("JAVA_TOOL_OPTIONS");
+    command
+}
+
+/// The optimised agent that the binary embeds.
+pub fn agent() -> &'static Path {
+    static PATH: LazyLock<PathBuf> =
+        LazyLock::new(|| Finished::of(ttsp().arg("agent-path")).success().stdout.trim_end().into());
+    &PATH
+}
+
+/// `-agentpath:LIBRARY=TRACE`, then `options`, such as `",provoke=50ms"`.
+pub fn agent_flag(trace: &Path, options: &str) -> String {
+    format!("-agentpath:{}={}{options}", agent().display(), trace.display())
+}
+
+/// What `ttsp report --format json ARGS` prints.
+pub fn report_json(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Value {
+    let finished = Finished::of(ttsp().args(["report", "--format", "json"]).args(args)).success();
+    serde_json::from_str(&finished.stdout).unwrap()
+}
+
+/// The number of the line that ends in `// LATE` in a probe's source, such as `CountedLoop.java`.
+pub fn late_line(source: &str) -> u64 {
+    let text = std::fs::read_to_string(jdk::probe_sources().join(source)).unwrap();
+    text.lines().position(|line| line.ends_with("// LATE")).expect("no line ends in // LATE") as u64 + 1
+}
