@@ -2,6 +2,8 @@
 
 mod commands;
 mod failure;
+mod input;
+mod model;
 
 use std::process::ExitCode;
 

@@ -21,6 +21,8 @@ pub struct Run {
     pub log: Option<LogFacts>,
     /// Wall-clock time of 0 on the run's time axis.
     pub origin_unix_ns: Option<i64>,
+    /// Where the wall clock was set, or the machine slept: a time on the axis, and the origin from then on.
+    pub clock_steps: Vec<(i64, i64)>,
     /// The time axis is the JVM's uptime.
     pub axis_is_uptime: bool,
     /// The first and last instants that the inputs cover, on the time axis.
@@ -38,6 +40,14 @@ pub struct Run {
     pub handshakes: Tally,
     /// Present when a log and a trace were joined.
     pub validation: Option<Validation>,
+}
+
+impl Run {
+    /// The wall-clock time of an instant on the time axis.
+    pub fn unix_ns(&self, axis_ns: i64) -> Option<i64> {
+        let steps = &self.clock_steps[..self.clock_steps.partition_point(|(from, _)| *from <= axis_ns)];
+        steps.last().map(|(_, origin)| *origin).or(self.origin_unix_ns)?.checked_add(axis_ns)
+    }
 }
 
 /// What a log says about its JVM.
@@ -84,6 +94,18 @@ pub struct Tally {
     pub count: u64,
     pub sum_ns: u64,
     pub max_ns: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, ns: u64) {
+        self.merge(Self { count: 1, sum_ns: ns, max_ns: ns });
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
+        self.max_ns = self.max_ns.max(other.max_ns);
+    }
 }
 
 /// The log held against the agent's own timing.
