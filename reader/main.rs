@@ -1,9 +1,12 @@
 //! The `ttsp` command.
 
+mod analysis;
 mod commands;
 mod failure;
 mod input;
 mod model;
+mod render;
+mod units;
 
 use std::process::ExitCode;
 
@@ -19,6 +22,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Say who kept the JVM waiting, where, why, and what to change
+    Report(Box<commands::report::Args>),
+    /// Fail if code held a safepoint up for longer than a limit
+    Check(commands::check::Args),
+    /// Test whether a change made any call site's stalls better or worse
+    Diff(commands::diff::Args),
     /// Print the path of the agent library, for `java -agentpath:PATH=out.ndjson`
     AgentPath,
 }
@@ -36,6 +45,9 @@ impl Status {
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Report(args) => commands::report::run(*args),
+        Command::Check(args) => commands::check::run(args),
+        Command::Diff(args) => commands::diff::run(args),
         Command::AgentPath => commands::agent_path::run(),
     };
     let Status(code) = match result {

@@ -3,3 +3,4 @@
 mod support;
 
 mod agent_path;
+mod reports;

@@ -1,0 +1,289 @@
+//! Says what a finding is, why the JVM had to wait, and what to change in this JVM. `docs/causes.md` has it at length.
+
+use serde::Serialize;
+
+use super::Noise;
+use super::blame::{Culprit, SlowedBy};
+use super::jvm::Jvm;
+use super::stall::Cause;
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    pub title: String,
+    pub why: String,
+    pub advice: Advice,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Advice {
+    pub code: Option<&'static str>,
+    /// To add to the JVM's command line. None of them is in effect already.
+    pub flags: Vec<String>,
+    /// What the flags achieve and cost, or why there are none.
+    pub flags_note: Option<&'static str>,
+    /// A change outside the application: the machine, the container or the JDK.
+    pub system: Option<String>,
+}
+
+impl Advice {
+    /// Each part that is present, with its label.
+    pub fn lines(&self) -> Vec<(&'static str, String)> {
+        let flags = match (self.flags.join(" "), self.flags_note) {
+            (flags, note) if flags.is_empty() => note.map(String::from),
+            (flags, Some(note)) => Some(format!("{flags} ({note})")),
+            (flags, None) => Some(flags),
+        };
+        let parts = [("Code", self.code.map(String::from)), ("Flags", flags), ("System", self.system.clone())];
+        parts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    }
+}
+
+/// Work that is known by the frames above the user's code.
+struct Work {
+    /// Parts of frame names.
+    marks: &'static [&'static str],
+    title: &'static str,
+    code: &'static str,
+    /// The memory that it writes is Java heap, so that touching the heap in advance spares it page faults.
+    on_heap: bool,
+}
+
+const IN_CHUNKS: &str = "work in chunks of 1 MB or so: the JVM can stop between them.";
+
+/// The first match wins.
+const WORKS: &[Work] = &[
+    Work {
+        marks: &["DirectByteBuffer.<init>", "allocateDirect"],
+        title: "Zeroing a large direct buffer",
+        code: "reuse the buffer, or allocate several small ones.",
+        on_heap: false,
+    },
+    Work {
+        marks: &["setMemory", "SetMemory", "setmemory"],
+        title: "Filling a large block of memory",
+        code: IN_CHUNKS,
+        on_heap: false,
+    },
+    Work {
+        marks: &["copyMemory", "CopyMemory", "unsafe_arraycopy"],
+        title: "Copying a large block of memory",
+        code: IN_CHUNKS,
+        on_heap: false,
+    },
+    Work {
+        marks: &["ArrayRegion", "ArrayElements"],
+        title: "Copying a large array through JNI",
+        code: IN_CHUNKS,
+        on_heap: false,
+    },
+    Work {
+        marks: &["Object.clone", "Arrays.copyOf"],
+        title: "Copying a large array",
+        code: "stream the data instead of holding it in one array, or copy in chunks.",
+        on_heap: true,
+    },
+    Work {
+        marks: &["[]", "Array.newInstance", "Array.newArray", "allocateUninitializedArray", "ArrayKlass::allocate"],
+        title: "Allocating a large array",
+        code: "stream the data, reuse the array, or use several small ones.",
+        on_heap: true,
+    },
+    Work { marks: &["arraycopy"], title: "Copying a large array", code: IN_CHUNKS, on_heap: true },
+    Work { marks: &["Arrays.fill", "_fill"], title: "Filling a large array", code: IN_CHUNKS, on_heap: true },
+    Work {
+        marks: &["CRC32", "Adler32", "implCompress"],
+        title: "Hashing a large array",
+        code: IN_CHUNKS,
+        on_heap: true,
+    },
+    Work { marks: &["Mismatch", "Arrays.equals"], title: "Comparing large arrays", code: IN_CHUNKS, on_heap: true },
+];
+
+fn work_of(culprit: &Culprit) -> Option<&'static Work> {
+    let is_platform = |frame: &&ttsp::trace::Frame| super::site::owner(frame) == super::site::Owner::Platform;
+    let frames = || culprit.stack.iter().take_while(is_platform);
+    WORKS.iter().find(|work| frames().any(|frame| work.marks.iter().any(|mark| frame.name.contains(mark))))
+}
+
+pub fn explain(cause: Cause, culprit: Option<&Culprit>, slowed_by: &[SlowedBy], jvm: &Jvm) -> Explanation {
+    let work = culprit.and_then(work_of).filter(|_| matches!(cause, Cause::Intrinsic | Cause::VmRuntime));
+    let code = |code| Advice { code: Some(code), ..Advice::default() };
+    let (title, why, mut advice) = match (cause, work) {
+        (_, Some(work)) => {
+            (work.title, "The JVM cannot interrupt this call, however large its input.", code(work.code))
+        }
+        (Cause::CountedLoop, _) => (
+            "A compiled loop without a safepoint poll",
+            "The JIT compiler left the poll out of this counted loop, so the JVM waits for it to end.",
+            Advice {
+                code: Some("split the loop: a method that is not inlined for each 10,000 rounds or so."),
+                ..loop_polls(jvm)
+            },
+        ),
+        (Cause::Intrinsic, _) => (
+            "One long call to a JVM intrinsic",
+            "The JVM replaces this call with machine code that it cannot interrupt.",
+            code(IN_CHUNKS),
+        ),
+        (Cause::VmRuntime, _) => (
+            "Long work inside the JVM",
+            "A thread cannot stop while it runs the JVM's own code.",
+            code("give this call less to do at a time, or make it less often."),
+        ),
+        (Cause::CriticalNative, _) => (
+            "A long critical native call",
+            "A critical downcall counts as running Java, so the JVM waits for it to return.",
+            code("drop Linker.Option.critical for calls that can be long."),
+        ),
+        (Cause::PageFaults, _) => {
+            ("A thread held up by page faults", "A thread cannot stop during a page fault.", Advice::default())
+        }
+        (Cause::GcWorkers, _) => (
+            "Concurrent GC workers slow to yield",
+            "A safepoint first waits for the collector's own threads. Java threads run on meanwhile, and none is to blame.",
+            Advice {
+                system: Some(format!(
+                    "{}give the collector's threads enough CPU.",
+                    newer_jdk(jvm, "try a newer JDK, and ")
+                )),
+                ..code("split very large arrays of references: a worker may not yield in the middle of one.")
+            },
+        ),
+        (Cause::ThreadsLock, _) => (
+            "A burst of threads starting or ending",
+            "The safepoint queued behind them for Threads_lock. Other Java threads run on meanwhile.",
+            Advice { system: threads_lock_release(jvm), ..code("reuse threads from a pool.") },
+        ),
+        _ => (
+            "A late thread",
+            "The thread is known, but too little was seen of it to say why it was late.",
+            Advice::default(),
+        ),
+    };
+    let (mut title, mut why) = (title.to_string(), why.to_string());
+    if cause == Cause::CountedLoop
+        && let Some(reason) = why_no_loop_polls(jvm)
+    {
+        why += &format!(" {reason}");
+    }
+    for slowdown in slowed_by {
+        match slowdown {
+            SlowedBy::MajorFaults => {
+                why += " It waited for the disk: pages of a mapped file, or swap.";
+                advice.code.get_or_insert("read the file instead of mapping it, or load the mapping first.");
+                advice.system = Some("keep mapped files in the page cache, and turn swap off.".into());
+            }
+            SlowedBy::MinorFaults if slowed_by.contains(&SlowedBy::MajorFaults) => {}
+            SlowedBy::MinorFaults => {
+                why += " Page faults on memory touched for the first time made it longer.";
+                let before = advice.flags.len();
+                if cause != Cause::CriticalNative && work.is_none_or(|work| work.on_heap) {
+                    advice.flags.extend(pre_touch(jvm));
+                }
+                if before == 0 && !advice.flags.is_empty() {
+                    title += if work.is_some() { " in untouched heap" } else { "" };
+                    advice.flags_note = Some("shortens it; the JVM starts slower and takes its whole heap at once");
+                }
+            }
+            SlowedBy::CpuStarved => why += " Waiting for a CPU made it longer.",
+            SlowedBy::CpuThrottled => {
+                why += " The container's CPU quota made it longer.";
+                advice.system.get_or_insert_with(|| raise_quota(jvm));
+            }
+        }
+    }
+    if work.is_some() && advice.flags.is_empty() {
+        advice.flags_note = Some("none helps.");
+    }
+    Explanation { title, why, advice }
+}
+
+/// The flags that put polls back into counted loops, less those in effect.
+pub fn loop_polls(jvm: &Jvm) -> Advice {
+    let mut flags = Vec::new();
+    let polls = jvm.is_on("UseCountedLoopSafepoints");
+    if polls != Some(true) {
+        flags.push("-XX:+UseCountedLoopSafepoints".into());
+        // Strip mining came with JDK 10. Without it, there is a poll in every round.
+        let rounds = jvm.value("LoopStripMiningIter");
+        if rounds.map_or(jvm.jdk.is_some_and(|jdk| jdk >= 10), |rounds| rounds != 1000) {
+            flags.push("-XX:LoopStripMiningIter=1000".into());
+        }
+    } else if jvm.value("LoopStripMiningIter").is_some_and(|rounds| rounds > 1000) {
+        flags.push("-XX:LoopStripMiningIter=1000".into());
+    }
+    let note = match (flags.is_empty(), jvm.jdk) {
+        (true, _) => "loop polls are on already, so each round of this loop is long.",
+        (false, Some(..10)) => "removes it; tight loops run slower",
+        (false, _) => "removes it, at little cost",
+    };
+    Advice { flags, flags_note: Some(note), ..Advice::default() }
+}
+
+pub fn why_no_loop_polls(jvm: &Jvm) -> Option<String> {
+    let flag = jvm.flag("UseCountedLoopSafepoints").filter(|flag| flag.value == 0)?;
+    Some(match (flag.by_user, jvm.jdk, jvm.collector) {
+        (true, ..) => "The JVM's options turn UseCountedLoopSafepoints off.".into(),
+        (_, Some(jdk @ ..10), _) => format!("UseCountedLoopSafepoints is off by default in JDK {jdk}."),
+        (_, _, Some(collector)) => {
+            let chosen = jvm.why_serial().map(|why| format!(" {why}")).unwrap_or_default();
+            format!("UseCountedLoopSafepoints is off by default under the {collector} collector.{chosen}")
+        }
+        _ => "UseCountedLoopSafepoints is off.".into(),
+    })
+}
+
+fn pre_touch(jvm: &Jvm) -> Vec<String> {
+    let mut flags = Vec::new();
+    if let Some(max) = jvm.value("MaxHeapSize")
+        && jvm.value("InitialHeapSize").is_none_or(|initial| initial < max)
+    {
+        let (shift, unit) = [(30, "g"), (20, "m"), (10, "k")]
+            .into_iter()
+            .find(|&(shift, _)| max.trailing_zeros() >= shift)
+            .unwrap_or((0, ""));
+        flags.push(format!("-Xms{}{unit}", max >> shift));
+    }
+    if jvm.is_on("AlwaysPreTouch") != Some(true) {
+        flags.push("-XX:+AlwaysPreTouch".into());
+    }
+    flags
+}
+
+fn newer_jdk(jvm: &Jvm, text: &'static str) -> &'static str {
+    if jvm.jdk.is_some_and(|jdk| jdk < 25) { text } else { "" }
+}
+
+/// JDK-8340547.
+fn threads_lock_release(jvm: &Jvm) -> Option<String> {
+    let eased = match jvm.jdk? {
+        21 => jvm.release() >= [21, 0, 10],
+        jdk => jdk >= 25,
+    };
+    (!eased).then(|| "JDK 21.0.10 and 25 ease this.".into())
+}
+
+fn raise_quota(jvm: &Jvm) -> String {
+    let quota = jvm.cpu_quota.map(|quota| format!(" (now {})", crate::units::three_digits(quota))).unwrap_or_default();
+    format!("raise the container's CPU limit{quota}, or size thread pools and GC threads to it.")
+}
+
+/// What to do when the machine is the cause.
+pub fn for_noise(noise: &Noise, jvm: &Jvm) -> Advice {
+    let half_ns = noise.waits.all().sum_ns / 2;
+    let cpus = jvm.cpus.map(|cpus| format!(" than its {cpus}")).unwrap_or_default();
+    let system = match noise.throttled_ns > half_ns {
+        true => raise_quota(jvm),
+        false => format!("run fewer busy threads and processes, or give the JVM more CPUs{cpus}."),
+    };
+    let mut advice = Advice { system: Some(system), ..Advice::default() };
+    if noise.vm_thread_ns > half_ns
+        && jvm.is_on("PerfDisableSharedMem") == Some(false)
+        && jvm.is_on("UsePerfData") != Some(false)
+    {
+        advice.flags.push("-XX:+PerfDisableSharedMem".into());
+        advice.flags_note =
+            Some("if CPUs were free: the VM thread can stick on the hsperfdata file; jps and jstat need that file");
+    }
+    advice
+}

@@ -1,0 +1,267 @@
+//! The report for a terminal: the verdict, then what to fix, then the figures.
+
+pub mod stalls;
+
+use std::io;
+
+use super::page::{BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN, Page};
+use crate::analysis::findings::by_weight;
+use crate::analysis::stall::Kind;
+use crate::analysis::summary::{Distribution, Sums};
+use crate::analysis::verdict::Verdict;
+use crate::analysis::{Report, Waits};
+use crate::model::Tally;
+use crate::units::{counted, number, percent, time, time_or_unknown};
+
+const FULL_FINDINGS: usize = 5;
+const ROWS: usize = 10;
+
+pub fn write(report: &Report, page: &mut Page) -> io::Result<()> {
+    let style = match (report.instant.as_ref().map(|answer| answer.frozen), report.conclusion.verdict) {
+        (Some(Some(true)), _) | (None, Verdict::Stalls) => BAD,
+        (Some(Some(false)), _) | (None, Verdict::Ok) => GOOD,
+        _ => DOUBTFUL,
+    };
+    let (label, headline, details) = verdict(report);
+    page.paragraph(style, &format!("{label}  "), headline)?;
+    details.iter().try_for_each(|detail| page.paragraph(PLAIN, &" ".repeat(label.len() + 2), detail))?;
+    jvms(report).iter().try_for_each(|jvm| page.line(DIM, jvm))?;
+    if report.instant.is_none() {
+        time_stopped(report, page)?;
+    }
+    unfinished(report, page)?;
+    findings(report, page)?;
+    if report.instant.is_none() { appendix(report, page) } else { notes(report, page) }
+}
+
+/// The label, the headline and the sentences after it.
+pub fn verdict<'a>(report: &'a Report) -> (&'a str, &'a str, Vec<String>) {
+    if let Some(answer) = &report.instant {
+        return (answer.label, &answer.headline, answer.nearby.clone());
+    }
+    let conclusion = &report.conclusion;
+    let advice = conclusion.advice.iter().flat_map(|advice| advice.lines());
+    let details = conclusion.detail.iter().cloned().chain(advice.map(|(kind, text)| format!("{kind}: {text}")));
+    (conclusion.label, &conclusion.headline, details.collect())
+}
+
+/// A line for each kind of JVM.
+pub fn jvms(report: &Report) -> Vec<String> {
+    let kinds = by_weight(report.runs.iter().map(|view| (view.jvm.describe(), 1)));
+    let line = |(jvm, runs): &(String, u64)| match (report.runs.len(), jvm.as_str()) {
+        (1, "") => None,
+        (1, _) => Some(jvm.clone()),
+        (_, "") => Some(counted(*runs, "run")),
+        _ => Some(format!("{} of {jvm}", counted(*runs, "run"))),
+    };
+    let others = kinds.iter().skip(3).map(|&(_, runs)| runs).reduce(|a, b| a + b);
+    kinds
+        .iter()
+        .take(3)
+        .filter_map(line)
+        .chain(others.map(|runs| format!("and {}", counted(runs, "other run"))))
+        .collect()
+}
+
+pub fn unfinished(report: &Report, page: &mut Page) -> io::Result<()> {
+    report.unfinished.iter().try_for_each(|wait| stalls::unfinished(wait, page))
+}
+
+/// All that follows the findings.
+pub fn appendix(report: &Report, page: &mut Page) -> io::Result<()> {
+    other_waits(report, page)?;
+    for warning in &report.warnings {
+        page.blank()?;
+        page.paragraph(DOUBTFUL, "Warning  ", &warning.text)?;
+        stalls::advice("         ", &warning.advice, page)?;
+    }
+    figures(report, page)?;
+    validation(report, page)?;
+    notes(report, page)
+}
+
+pub fn time_stopped(report: &Report, page: &mut Page) -> io::Result<()> {
+    let summary = &report.summary;
+    let Sums { total, reaching, work, gc_pause } = summary.natural;
+    if summary.all().total.count > 0 {
+        page.blank()?;
+    }
+    if reaching.count > 0 {
+        let share = summary.span_ns.map(|ns| format!(" ({})", percent(total.sum_ns, ns))).unwrap_or_default();
+        let lead = format!("Stopped {}{share}", time(total.sum_ns));
+        let row = |lead: &str, what, ns: u64| {
+            let bar = "#".repeat((20.0 * ns as f64 / total.sum_ns.max(1) as f64).round() as usize);
+            format!("{lead}   {what:<19}  {:>8}  {bar}", time(ns))
+        };
+        page.line(PLAIN, &row(&lead, "GC and VM work", work.sum_ns))?;
+        page.line(PLAIN, &row(&" ".repeat(lead.len()), "waiting for threads", reaching.sum_ns))?;
+    }
+    if let Some(hidden_ns) = summary.hidden_ns.filter(|_| total.count > 0) {
+        let (shown, hidden) = (time(gc_pause.sum_ns), time(hidden_ns));
+        let share = percent(hidden_ns, total.sum_ns);
+        page.line(
+            PLAIN,
+            &format!("The GC log shows {shown} of pauses, and leaves out {hidden}: {share} of the time stopped."),
+        )?;
+    }
+    let provoked = summary.provoked;
+    if provoked.total.count > 0 {
+        let (count, waited) = (counted(provoked.total.count, "provoked safepoint"), time(provoked.reaching.sum_ns));
+        page.line(
+            PLAIN,
+            &format!("{count} waited {waited} in all. That shows risk, and is not counted as time lost."),
+        )?;
+    }
+    Ok(())
+}
+
+fn findings(report: &Report, page: &mut Page) -> io::Result<()> {
+    let major = report.findings.iter().take_while(|finding| !finding.minor || report.instant.is_some());
+    let full = major.count().min(FULL_FINDINGS);
+    for index in 0..full {
+        stalls::finding(report, index, page)?;
+    }
+    let rest = &report.findings[full..];
+    if rest.is_empty() {
+        return Ok(());
+    }
+    let heading = if rest[0].minor { "too short to matter" } else { "further findings" };
+    let mut rows = vec![cells([heading, "stalls", "waited", "worst", ""])];
+    let shown = if rest[0].minor { 3 } else { ROWS };
+    rows.extend(rest.iter().take(shown).map(|finding| {
+        let all = finding.waits.all();
+        vec![finding.place(), number(all.count), time(all.sum_ns), time(all.max_ns), finding.explanation.title.clone()]
+    }));
+    page.blank()?;
+    page.table(0, "<>>><", &rows)?;
+    more(rest.len(), shown, page)
+}
+
+fn cells<const N: usize>(texts: [&str; N]) -> Vec<String> {
+    texts.map(String::from).into()
+}
+
+fn more(count: usize, shown: usize, page: &mut Page) -> io::Result<()> {
+    match count.saturating_sub(shown) {
+        0 => Ok(()),
+        rest => page.line(DIM, &format!("and {} more: --format json has them all", number(rest as u64))),
+    }
+}
+
+fn tally(tally: Tally, noun: &str) -> String {
+    match tally.count {
+        1 => format!("1 {noun} of {}", time(tally.sum_ns)),
+        count => format!("{}, {} in all, up to {}", counted(count, noun), time(tally.sum_ns), time(tally.max_ns)),
+    }
+}
+
+fn waits(waits: Waits) -> String {
+    match waits.provoked.count {
+        0 => tally(waits.all(), "wait"),
+        provoked => format!("{} ({} provoked)", tally(waits.all(), "wait"), number(provoked)),
+    }
+}
+
+fn other_waits(report: &Report, page: &mut Page) -> io::Result<()> {
+    if report.unexplained.all().count > 0 {
+        page.blank()?;
+        page.paragraph(BOLD, "Cause not known  ", &waits(report.unexplained))?;
+        // A trace's few short leftovers do not need a table.
+        if report.unexplained.all().max_ns >= crate::analysis::verdict::NOTICEABLE_NS
+            || report.runs.iter().all(|view| view.run.trace.is_none())
+        {
+            stalls::table(report, &report.worst(5, |stall| stall.kind() == Kind::Unexplained), page)?;
+        }
+    }
+    let all = report.summary.all().reaching;
+    let stalled_ns = report.stalls.iter().map(|stall| stall.waited_ns()).fold(0, u64::saturating_add);
+    let short = all.count - report.stalls.len() as u64;
+    let noise = report.noise.waits;
+    if noise.all().count > 0 || (short > 0 && !report.stalls.is_empty()) {
+        page.blank()?;
+    }
+    if noise.all().count > 0 {
+        let what =
+            if report.noise.throttled_ns > noise.all().sum_ns / 2 { "CPU throttling" } else { "Scheduling noise" };
+        page.line(PLAIN, &format!("{what}: {}. No code is to blame.", waits(noise)))?;
+    }
+    if short > 0 && !report.stalls.is_empty() {
+        let waited = time(all.sum_ns.saturating_sub(stalled_ns));
+        page.line(PLAIN, &format!("Other {}: {waited} of waiting in all.", counted(short, "safepoint")))?;
+    }
+    Ok(())
+}
+
+fn figures(report: &Report, page: &mut Page) -> io::Result<()> {
+    let summary = &report.summary;
+    if summary.all().total.count > 0 {
+        let row = |name: &str, distribution: &Distribution| {
+            let values = [500_000, 900_000, 990_000, 999_000, 1_000_000].map(|at| time_or_unknown(distribution.at(at)));
+            [name.to_string()].into_iter().chain(values).collect()
+        };
+        let heading =
+            cells([&counted(summary.all().total.count, "safepoint"), "median", "90%", "99%", "99.9%", "worst"]);
+        page.blank()?;
+        page.table(0, "<>>>>>", &[heading, row("waited", &summary.reaching), row("frozen", &summary.total)])?;
+    }
+    if report.operations.iter().any(|operation| operation.name.is_some()) {
+        let mut rows = vec![cells(["operation", "count", "waited", "99%", "worst", "work", "worst", "frozen"])];
+        rows.extend(report.operations.iter().take(ROWS).map(|operation| {
+            let Sums { total, reaching, work, .. } = operation.sums;
+            let waited = |ns| time_or_unknown((reaching.count > 0).then_some(ns));
+            let name = if operation.provoked { "(provoked)" } else { operation.name.unwrap_or("(not named)") };
+            let waits = [waited(reaching.sum_ns), time_or_unknown(operation.reaching_p99_ns), waited(reaching.max_ns)];
+            let rest = [work.sum_ns, work.max_ns, total.sum_ns].map(time);
+            [name.into(), number(total.count)].into_iter().chain(waits).chain(rest).collect()
+        }));
+        page.blank()?;
+        page.table(0, "<>>>>>>>", &rows)?;
+        more(report.operations.len(), ROWS, page)?;
+    }
+    if summary.jvmti_pauses.count > 0 {
+        page.blank()?;
+        page.line(PLAIN, &format!("GC, timed through JVMTI: {}.", tally(summary.jvmti_pauses, "pause")))?;
+    }
+    if summary.handshakes.count > 0 {
+        page.blank()?;
+        page.line(
+            PLAIN,
+            &format!(
+                "{}. They stop one thread at a time, and are not counted above.",
+                tally(summary.handshakes, "handshake")
+            ),
+        )?;
+    }
+    Ok(())
+}
+
+fn validation(report: &Report, page: &mut Page) -> io::Result<()> {
+    let Some(checked) = report.validation() else { return Ok(()) };
+    let mut text = format!("{} matched", counted(checked.matched, "safepoint"));
+    for (count, only) in [(checked.log_only, "log"), (checked.trace_only, "trace")] {
+        if count > 0 {
+            text += &format!(", {} only in the {only}", number(count));
+        }
+    }
+    let (style, outcome) = match checked.disagreements.len() {
+        0 => (BOLD, "the log agrees with the agent's own timing.".into()),
+        count => (BAD, format!("{} with the agent's own timing:", counted(count as u64, "disagreement"))),
+    };
+    const LEAD: &str = "Log against trace  ";
+    page.blank()?;
+    page.paragraph(style, LEAD, &format!("{text}; {outcome}"))?;
+    for &(run, disagreement) in checked.disagreements.iter().take(ROWS) {
+        let view = &report.runs[run];
+        let began = view.run.safepoints.get(disagreement.safepoint).and_then(|safepoint| view.clock(safepoint, false));
+        page.paragraph(PLAIN, &format!("  {}  ", began.unwrap_or_default()), &disagreement.message)?;
+    }
+    more(checked.disagreements.len(), ROWS, page)?;
+    checked.explanations.iter().take(ROWS).try_for_each(|explanation| page.paragraph(PLAIN, "  ", explanation))
+}
+
+pub fn notes(report: &Report, page: &mut Page) -> io::Result<()> {
+    if !report.notes.is_empty() {
+        page.blank()?;
+    }
+    report.notes.iter().try_for_each(|note| page.paragraph(DIM, "Note  ", note))
+}
