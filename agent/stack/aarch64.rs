@@ -1,0 +1,17 @@
+//! Frames on aarch64, under Linux and macOS alike.
+
+#![allow(dead_code, reason = "both CPUs are compiled, and tested, everywhere")]
+
+use super::{Cpu, Position, Registers, digest};
+
+/// GCC puts a C function's frame record below its locals, so the caller's stack pointer has to be searched for.
+pub const CPU: Cpu = Cpu { call_wrapper_slot: -8, c_frame_above: 512, builds_frame };
+
+/// `stp x29, x30, [sp, #-16]!`, which pointer authentication may put an instruction or two before.
+fn builds_frame(code: [u8; 16]) -> bool {
+    code.as_chunks().0.iter().any(|&instruction| u32::from_le_bytes(instruction) == 0xa9bf_7bfd)
+}
+
+pub fn registers(pc: u64, sp: u64, fp: u64, lr: u64, x: &[u64; 29]) -> Registers {
+    Registers { at: Position { pc, sp, fp }, link: Some(lr), bytecode: x[22], preserved: digest(x[19..27].iter().copied()) }
+}

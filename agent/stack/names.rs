@@ -1,0 +1,57 @@
+//! Turns a walk's addresses into names and lines.
+
+use std::collections::HashMap;
+
+use super::Layouts;
+use super::walk::{Step, Walk};
+use crate::hotspot::scopes::Scope;
+use crate::os::memory::Memory;
+use crate::trace::{Frame, FrameKind, Sample, StackEnd, VirtualThread};
+
+/// The oldest frame of a virtual thread. Below it are its carrier's.
+const CONTINUATION_ENTRY: &str = "jdk.internal.vm.Continuation.enterSpecial";
+
+/// Fills in the stack of `sample`. `native` names an address in C or C++.
+pub fn name_frames(layouts: &Layouts, memory: &impl Memory, walk: &Walk, native: impl Fn(u64) -> Option<Frame>, sample: &mut Sample) {
+    (sample.stack_end, sample.caller_digest) = (walk.end, walk.caller_digest);
+    let mut known = HashMap::new();
+    for step in &walk.steps {
+        let frame = match step {
+            Step::Native(pc) => match native(*pc) {
+                // Functions without symbols all have their library's name.
+                Some(frame) if sample.stack.last() != Some(&frame) => frame,
+                _ => continue,
+            },
+            Step::Stub(name) => Frame { name: name.clone(), kind: FrameKind::Stub, file: None, line: None },
+            Step::Java(scope, kind) => {
+                let named = known.entry((scope.method, scope.bci)).or_insert_with(|| java_frame(layouts, memory, *scope));
+                let Some(frame) = named else {
+                    sample.stack_end = StackEnd::Lost;
+                    break;
+                };
+                Frame { kind: *kind, ..frame.clone() }
+            }
+        };
+        if frame.name == CONTINUATION_ENTRY {
+            sample.stack_end = StackEnd::Root;
+            sample.virtual_thread.get_or_insert_with(VirtualThread::default);
+            break;
+        }
+        sample.stack.push(frame);
+    }
+    let innermost = walk.steps.iter().find_map(|step| if let Step::Java(scope, _) = step { Some(scope) } else { None });
+    sample.call = innermost.and_then(|scope| {
+        layouts.calls.as_ref()?.at(memory, &layouts.methods, &layouts.methods.read(memory, scope.method)?, scope.bci?)
+    });
+}
+
+fn java_frame(layouts: &Layouts, memory: &impl Memory, scope: Scope) -> Option<Frame> {
+    let methods = &layouts.methods;
+    let method = methods.read(memory, scope.method)?;
+    Some(Frame {
+        name: methods.name(memory, &method)?,
+        kind: FrameKind::Compiled,
+        file: methods.source_file(memory, &method),
+        line: scope.bci.and_then(|bci| methods.line(memory, &method, bci)),
+    })
+}

@@ -1,0 +1,16 @@
+//! Frames on x86-64.
+
+#![allow(dead_code, reason = "both CPUs are compiled, and tested, everywhere")]
+
+use super::{Cpu, Position, Registers, digest};
+
+pub const CPU: Cpu = Cpu { call_wrapper_slot: -6, c_frame_above: 0, builds_frame };
+
+/// `push rbp`.
+fn builds_frame(code: [u8; 16]) -> bool {
+    code[0] == 0x55
+}
+
+pub fn registers(pc: u64, sp: u64, fp: u64, [rbx, r13, r14]: [u64; 3]) -> Registers {
+    Registers { at: Position { pc, sp, fp }, link: None, bytecode: r13, preserved: digest([rbx, r13, r14]) }
+}

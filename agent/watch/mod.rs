@@ -1,0 +1,170 @@
+//! Watching the JVM wait.
+//!
+//! The [`hook`] runs the [`tracker`] on the VM thread, which times each safepoint and notes who is late. If the wait
+//! goes on it wakes the [`sampler`], which has each late thread [`capture`] its own stack.
+
+mod capture;
+pub mod hook;
+pub mod sampler;
+mod throttle;
+mod tracker;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Mutex, OnceLock};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use crate::events::{Bell, Events};
+use crate::hotspot::HotSpot;
+use crate::hotspot::safepoint::{Gauge, Stage};
+use crate::hotspot::stubs::Stubs;
+use crate::hotspot::threads::{Arrivals, Threads};
+use crate::hotspot::virtual_threads::VirtualThreads;
+use crate::os::memory::Memory;
+use crate::stack::Layouts;
+use capture::Captures;
+use tracker::Tracker;
+
+/// How many late threads are followed at once. Another takes the place of each that arrives.
+const MOST_LATE: usize = 32;
+
+/// The address of a `JavaThread`, and the system's id of the thread.
+type ThreadIds = (u64, u64);
+
+pub struct Watch {
+    vm: &'static HotSpot,
+    events: &'static Events,
+    stubs: &'static Stubs,
+    pub threads: Threads,
+    // These need a running JVM to probe, so they come later than the first safepoint may.
+    pub gauge: OnceLock<Gauge>,
+    pub arrivals: OnceLock<Arrivals>,
+    pub layouts: OnceLock<Layouts>,
+    pub virtual_threads: OnceLock<VirtualThreads>,
+    captures: OnceLock<Captures>,
+
+    /// Only ever tried, never waited for. A panic poisons it, which turns the tracker off.
+    tracker: Mutex<Tracker>,
+    /// 0 while nothing is being recorded.
+    threshold_ns: AtomicU64,
+    hooked: AtomicBool,
+    pub provoking: AtomicBool,
+    gc: GcClock,
+    board: Board,
+    sampler: Bell,
+    /// Wakes the thread that can ask the JVM what [`Self::unnamed`] threads are called now.
+    pub namer: Bell,
+    to_name: (Sender<ThreadIds>, Receiver<ThreadIds>),
+}
+
+/// What the tracker tells the sampler.
+#[derive(Default)]
+struct Board {
+    /// Of the safepoint under way, or else of the next.
+    id: AtomicU64,
+    begin_ns: AtomicU64,
+    /// The last safepoint whose wait is over.
+    stopped: AtomicU64,
+    /// The last whose wait reached the threshold, and when it began.
+    long_wait: AtomicU64,
+    long_wait_begin_ns: AtomicU64,
+    /// The safepoint to which `late` belongs.
+    late_in: AtomicU64,
+    /// `JavaThread` pointers, or 0.
+    late: [AtomicU64; MOST_LATE],
+}
+
+/// Time between JVMTI's GC callbacks, which come on the VM thread and may nest.
+#[derive(Default)]
+struct GcClock {
+    depth: AtomicU64,
+    started_ns: AtomicU64,
+    sum_ns: AtomicU64,
+}
+
+impl Watch {
+    pub fn new(vm: &'static HotSpot, events: &'static Events, stubs: &'static Stubs) -> Result<Self, String> {
+        let watch = Self {
+            vm,
+            events,
+            stubs,
+            threads: Threads::new(&vm.structs)?,
+            gauge: Gauge::from_symbols(&vm.symbols).map_or_else(OnceLock::new, OnceLock::from),
+            arrivals: OnceLock::new(),
+            layouts: OnceLock::new(),
+            virtual_threads: OnceLock::new(),
+            captures: OnceLock::new(),
+            tracker: Mutex::default(),
+            threshold_ns: 0.into(),
+            hooked: false.into(),
+            provoking: false.into(),
+            gc: GcClock::default(),
+            board: Board::default(),
+            sampler: Bell::default(),
+            namer: Bell::default(),
+            to_name: bounded(4 * MOST_LATE),
+        };
+        watch.board.id.store(1, SeqCst);
+        Ok(watch)
+    }
+
+    /// Starts to record. If the hook cannot be set, the sampler's timer does its job, and the error says why.
+    pub fn start(&'static self, threshold_ns: u64) -> Result<(), String> {
+        if let Ok(mut tracker) = self.tracker.lock() {
+            *tracker = Tracker::new();
+        }
+        self.threshold_ns.store(threshold_ns, SeqCst);
+        let hooked = hook::install(self);
+        self.hooked.store(hooked.is_ok(), SeqCst);
+        self.sampler.ring();
+        hooked
+    }
+
+    pub fn stop(&self) {
+        self.threshold_ns.store(0, SeqCst);
+        hook::remove(self);
+    }
+
+    pub fn enable_stacks(&'static self, layouts: Layouts) -> Result<(), String> {
+        let captures = Captures::new(self)?;
+        self.layouts.get_or_init(|| layouts);
+        self.captures.get_or_init(|| captures);
+        Ok(())
+    }
+
+    /// The id of the safepoint that is waiting for threads right now.
+    fn waiting(&self, memory: &impl Memory) -> Option<u64> {
+        let gauge = self.gauge.get()?;
+        let id = || gauge.id(memory).unwrap_or_else(|| self.board.id.load(SeqCst));
+        let before = id();
+        let waiting = match gauge.stage(memory) {
+            Stage::Waiting => true,
+            Stage::Armed => self.board.stopped.load(SeqCst) < before,
+            Stage::Running | Stage::Stopped => false,
+        };
+        (waiting && id() == before).then_some(before)
+    }
+
+    /// Whether `thread` is holding up the safepoint that is armed.
+    fn is_late(&self, memory: &impl Memory, thread: u64) -> bool {
+        self.arrivals.get().and_then(|arrivals| arrivals.has_arrived(memory, thread)) == Some(false)
+    }
+
+    /// Threads that have been late since the last call.
+    pub fn unnamed(&self) -> Vec<ThreadIds> {
+        self.to_name.1.try_iter().collect()
+    }
+
+    pub fn gc_started(&self, at_ns: u64) {
+        if self.gc.depth.fetch_add(1, Relaxed) == 0 {
+            self.gc.started_ns.store(at_ns, Relaxed);
+        }
+    }
+
+    pub fn gc_finished(&self, at_ns: u64) {
+        // An attach can come between a start and its finish.
+        if self.gc.depth.fetch_update(Relaxed, Relaxed, |depth| depth.checked_sub(1)) == Ok(1) {
+            self.gc.sum_ns.fetch_add(at_ns.saturating_sub(self.gc.started_ns.load(Relaxed)), Relaxed);
+        }
+    }
+}
