@@ -19,11 +19,20 @@ const WAKE_WRITER_AT: usize = CAPACITY / 8;
 pub enum Event {
     Record(Record),
     /// Comes just before its `Safepoint`, after any `Late`.
-    Wait { safepoint: u64, wait: Wait },
-    Late { safepoint: u64, late: Sighting },
+    Wait {
+        safepoint: u64,
+        wait: Wait,
+    },
+    Late {
+        safepoint: u64,
+        late: Sighting,
+    },
     Safepoint(Safepoint, Operation),
     /// What a thread is called now.
-    Name { tid: u64, name: String },
+    Name {
+        tid: u64,
+        name: String,
+    },
 }
 
 /// [`crate::trace::Late`] before it has names.

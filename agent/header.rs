@@ -15,10 +15,21 @@ use crate::trace::{ClockPair, FORMAT_VERSION, Header};
 pub fn clock_pair(vm: Option<&HotSpot>) -> ClockPair {
     let (monotonic_ns, unix) = (now_ns(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
     let started_ns = vm.and_then(|vm| vm.memory.pointer(vm.symbols.start_time?));
-    ClockPair { monotonic_ns, unix_ns: unix.as_nanos() as u64, uptime_ns: started_ns.and_then(|ns| monotonic_ns.checked_sub(ns)) }
+    ClockPair {
+        monotonic_ns,
+        unix_ns: unix.as_nanos() as u64,
+        uptime_ns: started_ns.and_then(|ns| monotonic_ns.checked_sub(ns)),
+    }
 }
 
-pub fn describe(jvmti: Jvmti, flags: &Flags, options: &Options, clock: ClockPair, attached: bool, off: BTreeMap<String, String>) -> Header {
+pub fn describe(
+    jvmti: Jvmti,
+    flags: &Flags,
+    options: &Options,
+    clock: ClockPair,
+    attached: bool,
+    off: BTreeMap<String, String>,
+) -> Header {
     let pid = std::process::id();
     let release = jvmti.property(c"java.vm.specification.version");
     let vm_version = jvmti.property(c"java.vm.version");
@@ -28,7 +39,9 @@ pub fn describe(jvmti: Jvmti, flags: &Flags, options: &Options, clock: ClockPair
         recording: format!("{:x}-{pid:x}", clock.unix_ns),
         segment: 0,
         pid,
-        main: jvmti.property(c"sun.java.command").and_then(|command| main_of(&command, jvmti.property(c"java.class.path"))),
+        main: jvmti
+            .property(c"sun.java.command")
+            .and_then(|command| main_of(&command, jvmti.property(c"java.class.path"))),
         vm_name: jvmti.property(c"java.vm.name"),
         jdk: release.and_then(|release| release.trim_start_matches("1.").parse().ok()),
         vm_version,

@@ -41,7 +41,8 @@ impl Options {
             options.set(key, value).map_err(|why| format!("bad option '{part}': {why}"))?;
             parts.pop();
         }
-        if let Some(part) = parts.iter().find(|part| KEYS.iter().any(|k| part.starts_with(format!("{k}=").as_bytes()))) {
+        if let Some(part) = parts.iter().find(|part| KEYS.iter().any(|k| part.starts_with(format!("{k}=").as_bytes())))
+        {
             return Err(format!("bad option '{}': the file comes first; {USAGE}", String::from_utf8_lossy(part)));
         }
         let file = parts.join(&b',');

@@ -69,7 +69,9 @@ pub fn load(options: &[u8]) -> Result<(), Refusal> {
 
 pub fn attach(options: &[u8]) -> Result<(), Refusal> {
     if options == b"stop" {
-        Agent::get().filter(|agent| agent.recording().as_ref().is_some_and(|recording| recording.attached)).inspect(|agent| agent.end());
+        Agent::get()
+            .filter(|agent| agent.recording().as_ref().is_some_and(|recording| recording.attached))
+            .inspect(|agent| agent.end());
         return Ok(());
     }
     let options = Options::parse(options, std::process::id()).map_err(Refusal::BadOption)?;
@@ -85,7 +87,9 @@ fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<(), Refusal
         warn::report_panic();
     };
     let spawned = std::thread::Builder::new().name(name.into()).spawn(contained);
-    spawned.map(drop).map_err(|error| Refusal::Failed(format!("cannot start a thread, so nothing is recorded: {error}")))
+    spawned
+        .map(drop)
+        .map_err(|error| Refusal::Failed(format!("cannot start a thread, so nothing is recorded: {error}")))
 }
 
 /// The JVM can reach safepoints after it has announced its death, so the trace ends only with the process.
@@ -119,7 +123,9 @@ impl Agent {
         }
         // The JVM unloads a library whose attach fails, but threads, shims and the signal handler stay.
         let own = os::loaded_at(at_exit as *const () as u64);
-        own.as_ref().and_then(os::Pinned::new).ok_or_else(|| Refusal::Failed("cannot pin the agent's library".into()))?;
+        own.as_ref()
+            .and_then(os::Pinned::new)
+            .ok_or_else(|| Refusal::Failed("cannot pin the agent's library".into()))?;
 
         let vm = HOTSPOT.as_ref();
         let flags = vm.ok().and_then(|vm| Flags::load(&vm.structs)).unwrap_or_default();
@@ -156,7 +162,10 @@ impl Agent {
     fn begin(&'static self, options: Options, attached: bool) -> Result<(), Refusal> {
         let mut recording = self.recording();
         if recording.is_some() || self.output.is_busy() {
-            return Err(Refusal::Busy(format!("the agent is recording already, so {} is not written", options.file.display())));
+            return Err(Refusal::Busy(format!(
+                "the agent is recording already, so {} is not written",
+                options.file.display()
+            )));
         }
         let file = TraceFile::open(&options.file, options.max_size).map_err(Refusal::Unwritable)?;
         // Callbacks that were under way when the last recording ended.
@@ -177,12 +186,16 @@ impl Agent {
             self.tid_of(*thread).inspect(|&tid| self.events.record(event(tid)));
         }
         let off = self.off.get_or_init(|| {
-            if let Err(why) = java.spawn("ttsp", |java| Self::get().into_iter().for_each(|agent| agent.keep_company(java))) {
+            if let Err(why) =
+                java.spawn("ttsp", |java| Self::get().into_iter().for_each(|agent| agent.keep_company(java)))
+            {
                 warn::once(format_args!("cannot start a thread, so provoke= and duration= do nothing: {why}"));
             }
             match (self.vm, &self.watch) {
                 (Some(vm), Ok(watch)) => self_check::run(vm, watch, &self.flags, &java, &threads, self.described_after),
-                (_, watch) => watch.as_ref().err().map(|why| (feature::SAFEPOINTS.into(), why.clone())).into_iter().collect(),
+                (_, watch) => {
+                    watch.as_ref().err().map(|why| (feature::SAFEPOINTS.into(), why.clone())).into_iter().collect()
+                }
             }
         });
 
@@ -191,7 +204,11 @@ impl Agent {
         let mut off = off.clone();
         off.extend(no_hook.take().map(|why| (feature::HOOK.into(), why)));
         if let Some(file) = file.take() {
-            self.output.begin(self.events, file, header::describe(self.jvmti, &self.flags, options, *clock, *attached, off));
+            self.output.begin(
+                self.events,
+                file,
+                header::describe(self.jvmti, &self.flags, options, *clock, *attached, off),
+            );
         }
         self.companion.ring();
     }
@@ -239,7 +256,9 @@ impl Agent {
                 self.end();
                 continue;
             }
-            provoker = interval.map(|interval| provoker.take().filter(|kept: &Provoker| kept.interval == interval).unwrap_or(Provoker::new(interval)));
+            provoker = interval.map(|interval| {
+                provoker.take().filter(|kept: &Provoker| kept.interval == interval).unwrap_or(Provoker::new(interval))
+            });
             provoker.iter_mut().for_each(|provoker| provoker.provoke_if_due(java, self.watch()));
             match provoker.iter().map(|provoker| provoker.due).chain(deadline).min() {
                 Some(next) => std::thread::park_timeout(next.saturating_duration_since(Instant::now())),

@@ -17,11 +17,20 @@ use crate::watch::Watch;
 const SYSTEM_THREADS: [&str; 4] = ["Reference Handler", "Finalizer", "Signal Dispatcher", "Notification Thread"];
 
 /// `threads` are the JVM's, oldest first, by the address of each `JavaThread`. Returns what is off, and why.
-pub fn run(vm: &'static HotSpot, watch: &'static Watch, flags: &Flags, java: &Java, threads: &[(u64, String)], described_after: u64) -> BTreeMap<String, String> {
+pub fn run(
+    vm: &'static HotSpot,
+    watch: &'static Watch,
+    flags: &Flags,
+    java: &Java,
+    threads: &[(u64, String)],
+    described_after: u64,
+) -> BTreeMap<String, String> {
     // An application may reuse these names, but its threads are younger.
-    let system: Vec<_> = SYSTEM_THREADS.iter().filter_map(|name| threads.iter().take(6).find(|(_, has)| has == name)).collect();
+    let system: Vec<_> =
+        SYSTEM_THREADS.iter().filter_map(|name| threads.iter().take(6).find(|(_, has)| has == name)).collect();
     let mut off = BTreeMap::new();
-    let mut note = |feature: &str, checked: Result<(), String>| off.extend(checked.err().map(|why| (feature.to_owned(), why)));
+    let mut note =
+        |feature: &str, checked: Result<(), String>| off.extend(checked.err().map(|why| (feature.to_owned(), why)));
 
     note(feature::SYMBOLS, vm.no_symbols.clone().map_or(Ok(()), Err));
     let late_threads = check_threads(vm, watch, &system.iter().map(|(thread, _)| *thread).collect::<Vec<_>>());
@@ -32,11 +41,17 @@ pub fn run(vm: &'static HotSpot, watch: &'static Watch, flags: &Flags, java: &Ja
     let layouts = late_threads.and_then(|()| Layouts::new(&vm.structs, vm.memory, os::CPU, described_after));
     note(feature::STACKS, layouts.and_then(|layouts| watch.enable_stacks(layouts)));
     if described_after > 0 {
-        let why = if flags.is_on("DebugNonSafepoints") { "in code that was compiled before the agent was attached" } else { "DebugNonSafepoints is off" };
+        let why = if flags.is_on("DebugNonSafepoints") {
+            "in code that was compiled before the agent was attached"
+        } else {
+            "DebugNonSafepoints is off"
+        };
         note(feature::EXACT_LINES, Err(why.into()));
     }
     if let (true, Some((thread, name))) = (VirtualThreads::exist_in(&vm.structs), system.first()) {
-        let probed = java.field_offsets().and_then(|offsets| VirtualThreads::probe(&vm.structs, flags, vm.memory, offsets, *thread, name));
+        let probed = java
+            .field_offsets()
+            .and_then(|offsets| VirtualThreads::probe(&vm.structs, flags, vm.memory, offsets, *thread, name));
         note(feature::VIRTUAL_NAMES, probed.map(|probed| drop(watch.virtual_threads.set(probed))));
     }
     off
@@ -47,7 +62,9 @@ fn check_threads(vm: &HotSpot, watch: &Watch, system: &[u64]) -> Result<(), Stri
     let (threads, memory) = (&watch.threads, vm.memory);
     let is_this_thread = |&thread: &u64| threads.tid(memory, thread) == Some(os::current_tid());
     // Threads that start or end meanwhile can cut a pass over the list short.
-    let own = (0..8).find_map(|_| threads.all(memory).find(is_this_thread)).ok_or("cannot read this JVM's list of threads")?;
+    let own = (0..8)
+        .find_map(|_| threads.all(memory).find(is_this_thread))
+        .ok_or("cannot read this JVM's list of threads")?;
     let on_own_stack = threads.stack(memory, own).is_some_and(|stack| stack.contains(&(&raw const own as u64)));
     if !on_own_stack || !threads.state(memory, own).is_some_and(|state| state.is_in_native()) {
         return Err("this JVM's threads are not laid out as it says".into());

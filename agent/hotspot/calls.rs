@@ -14,8 +14,13 @@ const PRIMITIVES: [&str; 8] = ["boolean", "char", "float", "double", "byte", "sh
 /// Linking replaces a call's index into the constant pool with an index into the pool's cache.
 enum Entries {
     /// Up to JDK 21.
-    AfterCache { cache_size: u64 },
-    InArray { array: Field, data: Field },
+    AfterCache {
+        cache_size: u64,
+    },
+    InArray {
+        array: Field,
+        data: Field,
+    },
 }
 
 pub struct Calls {
@@ -30,8 +35,13 @@ pub struct Calls {
 impl Calls {
     pub fn new(structs: &Structs) -> Result<Self, String> {
         let (entries, entry) = match structs.field("ConstantPoolCache::_resolved_method_entries") {
-            Ok(array) => (Entries::InArray { array, data: structs.field("Array<ResolvedMethodEntry>::_data[0]")? }, "ResolvedMethodEntry"),
-            Err(_) => (Entries::AfterCache { cache_size: structs.size("ConstantPoolCache")? }, "ConstantPoolCacheEntry"),
+            Ok(array) => (
+                Entries::InArray { array, data: structs.field("Array<ResolvedMethodEntry>::_data[0]")? },
+                "ResolvedMethodEntry",
+            ),
+            Err(_) => {
+                (Entries::AfterCache { cache_size: structs.size("ConstantPoolCache")? }, "ConstantPoolCacheEntry")
+            }
         };
         let pool_index = structs.either("ResolvedMethodEntry::_cpool_index", "ConstantPoolCacheEntry::_indices")?;
         Ok(Self {
@@ -58,7 +68,8 @@ impl Calls {
                 let callee = entry(self.pool_index(memory, method.pool, u16::from_le_bytes(operand))?)?;
                 let name = methods.pool_text(memory, method.pool, entry(callee >> 16 & 0xffff)? & 0xffff)?;
                 // An array's methods are those of `Object`.
-                let class = class(callee & 0xffff).map(|class| if class.ends_with(']') { "java.lang.Object".into() } else { class })?;
+                let class = class(callee & 0xffff)
+                    .map(|class| if class.ends_with(']') { "java.lang.Object".into() } else { class })?;
                 Some(format!("{class}.{name}"))
             }
             _ => None,

@@ -62,7 +62,8 @@ impl CodeCache {
             }
         };
         let (space, map) = (structs.field("CodeHeap::_memory")?, structs.field("CodeHeap::_segmap")?);
-        let (low, high) = (structs.field("VirtualSpace::_low_boundary")?, structs.field("VirtualSpace::_high_boundary")?);
+        let (low, high) =
+            (structs.field("VirtualSpace::_low_boundary")?, structs.field("VirtualSpace::_high_boundary")?);
         let shift = structs.field("CodeHeap::_log2_segment_size")?;
         let describe = |heap: u64| {
             Some(Heap {
@@ -72,7 +73,9 @@ impl CodeCache {
             })
         };
         Ok(Self {
-            heaps: heaps.and_then(|heaps| heaps.into_iter().map(describe).collect()).ok_or("cannot read the code cache")?,
+            heaps: heaps
+                .and_then(|heaps| heaps.into_iter().map(describe).collect())
+                .ok_or("cannot read the code cache")?,
             block_header_size: structs.size("HeapBlock")?,
             name: structs.field("CodeBlob::_name")?,
             size: structs.field("CodeBlob::_size")?,
@@ -88,7 +91,11 @@ impl CodeCache {
 
     pub fn find(&self, memory: &impl Memory, pc: u64) -> Option<Blob> {
         let address = self.block_at(memory, pc)?.checked_add(self.block_header_size)?;
-        let code = if self.code.width == 8 { self.code.get(memory, address)? } else { self.code.past(memory, address, address)? };
+        let code = if self.code.width == 8 {
+            self.code.get(memory, address)?
+        } else {
+            self.code.past(memory, address, address)?
+        };
         if !(address..self.size.past(memory, address, address)?).contains(&pc) {
             return None;
         }

@@ -78,7 +78,8 @@ impl Flags {
         let mut bytes = [0; 8];
         Self::memory().read(value, &mut bytes[..width])?;
         let origin = Self::memory().u32(origin)?;
-        let by_user = origin & WAS_ON_COMMAND_LINE != 0 || !matches!(origin & ORIGIN_MASK, ORIGIN_DEFAULT | ORIGIN_ERGONOMIC);
+        let by_user =
+            origin & WAS_ON_COMMAND_LINE != 0 || !matches!(origin & ORIGIN_MASK, ORIGIN_DEFAULT | ORIGIN_ERGONOMIC);
         Some(Flag { value: u64::from_le_bytes(bytes), by_user })
     }
 

@@ -42,6 +42,12 @@ impl HotSpot {
             let symbols = image.as_ref().map_err(String::clone)?.symbols();
             symbols.safepoint_state.map(|_| symbols).ok_or_else(|| "libjvm is stripped of its symbols".to_owned())
         });
-        Ok(Self { memory, structs, image, no_symbols: symbols.as_ref().err().cloned(), symbols: symbols.unwrap_or_default() })
+        Ok(Self {
+            memory,
+            structs,
+            image,
+            no_symbols: symbols.as_ref().err().cloned(),
+            symbols: symbols.unwrap_or_default(),
+        })
     }
 }

@@ -55,7 +55,12 @@ impl Natives {
     /// A function with no symbol is named after its library. `None` if `pc` is in no library.
     pub fn frame(&self, pc: u64) -> Option<Frame> {
         if self.in_libjvm(pc) {
-            return Some(Frame { name: self.name(pc).unwrap_or("libjvm").into(), kind: FrameKind::Vm, file: None, line: None });
+            return Some(Frame {
+                name: self.name(pc).unwrap_or("libjvm").into(),
+                kind: FrameKind::Vm,
+                file: None,
+                line: None,
+            });
         }
         let loaded = os::loaded_at(pc)?;
         let library = loaded.path.file_name()?.to_string_lossy().into_owned();

@@ -71,7 +71,9 @@ impl Operation {
     pub fn current(symbols: &Symbols, memory: &impl Memory) -> Self {
         let read = || match (symbols.operation_type, symbols.operation) {
             (Some(at), _) => memory.u32(at).map(Self::Type),
-            (_, at) => memory.pointer(at?).map_or(Some(Self::None), |operation| memory.word(operation).map(Self::Class)),
+            (_, at) => {
+                memory.pointer(at?).map_or(Some(Self::None), |operation| memory.word(operation).map(Self::Class))
+            }
         };
         read().unwrap_or_default()
     }

@@ -40,7 +40,8 @@ impl<M: Memory> Numbers<'_, M> {
 
 /// The one thing that no field reveals: JDK 20 (JDK-8292758) changed the encoding of numbers.
 pub fn number_bias(structs: &Structs, memory: &impl Memory) -> Result<u8, String> {
-    let major = memory.u32(structs.address("Abstract_VM_Version::_vm_major_version")?).ok_or("cannot read the version")?;
+    let major =
+        memory.u32(structs.address("Abstract_VM_Version::_vm_major_version")?).ok_or("cannot read the version")?;
     // JDK 8 calls its JVM version 25, and has no security version.
     Ok(u8::from(major >= 20 && structs.field("Abstract_VM_Version::_vm_security_version").is_ok()))
 }
@@ -73,8 +74,14 @@ enum Storage {
 
 enum Metadata {
     /// JDK 23 and 24.
-    InData { data: Field, offset: Field },
-    AfterRelocations { block: Field, relocations_size: Field },
+    InData {
+        data: Field,
+        offset: Field,
+    },
+    AfterRelocations {
+        block: Field,
+        relocations_size: Field,
+    },
 }
 
 pub struct Scopes {
@@ -107,10 +114,15 @@ impl Scopes {
             },
             (Ok(block), Ok(mutable)) => {
                 let relocations_size = structs.field("CodeBlob::_relocation_size")?;
-                Storage::Outside { block, scopes, metadata: Metadata::AfterRelocations { block: mutable, relocations_size } }
+                Storage::Outside {
+                    block,
+                    scopes,
+                    metadata: Metadata::AfterRelocations { block: mutable, relocations_size },
+                }
             }
             (Ok(block), Err(_)) => {
-                let (data, offset) = (structs.field("CodeBlob::_data_offset")?, structs.field("nmethod::_metadata_offset")?);
+                let (data, offset) =
+                    (structs.field("CodeBlob::_data_offset")?, structs.field("nmethod::_metadata_offset")?);
                 Storage::Outside { block, scopes, metadata: Metadata::InData { data, offset } }
             }
         };
@@ -169,8 +181,12 @@ impl Scopes {
             Storage::Outside { block, scopes, metadata } => {
                 let block = block.pointer(memory, nmethod)?;
                 let metadata = match metadata {
-                    Metadata::InData { data, offset } => past(data, nmethod)?.checked_add(offset.get(memory, nmethod)?)?,
-                    Metadata::AfterRelocations { block, relocations_size } => past(relocations_size, block.pointer(memory, nmethod)?)?,
+                    Metadata::InData { data, offset } => {
+                        past(data, nmethod)?.checked_add(offset.get(memory, nmethod)?)?
+                    }
+                    Metadata::AfterRelocations { block, relocations_size } => {
+                        past(relocations_size, block.pointer(memory, nmethod)?)?
+                    }
                 };
                 let scopes = past(scopes, block)?;
                 Tables { pcs: past(&self.pcs, block)?, pcs_end: scopes, scopes, metadata }
@@ -187,7 +203,11 @@ impl Scopes {
             let middle = first_after.midpoint(end);
             if self.pc_offset.signed(memory, entry(middle))? <= pc { first_after = middle + 1 } else { end = middle }
         }
-        let index = if role == PcRole::Sampled { Some(first_after).filter(|&i| i < count)? } else { first_after.checked_sub(1)? };
+        let index = if role == PcRole::Sampled {
+            Some(first_after).filter(|&i| i < count)?
+        } else {
+            first_after.checked_sub(1)?
+        };
         if role == PcRole::AfterCall && self.pc_offset.signed(memory, entry(index))? != pc {
             return None;
         }

@@ -70,10 +70,13 @@ impl Structs {
 
         let mut structs = Self { fields: HashMap::with_capacity(1024), sizes: HashMap::with_capacity(1024) };
         let columns = ["FieldName", "TypeString", "IsStatic", "Offset", "Address"];
-        let [name, kind, is_static, offset, address] = columns.map(|column| export(&format!("StructEntry{column}Offset")));
+        let [name, kind, is_static, offset, address] =
+            columns.map(|column| export(&format!("StructEntry{column}Offset")));
         for (class, row) in rows("Struct")? {
             let place = if memory.u32(row + is_static?)? == 0 { offset? } else { address? };
-            structs.fields.insert((class, text(row + name?)?), (text(row + kind?).unwrap_or(""), memory.word(row + place)?));
+            structs
+                .fields
+                .insert((class, text(row + name?)?), (text(row + kind?).unwrap_or(""), memory.word(row + place)?));
         }
         let size = export("TypeEntrySizeOffset")?;
         for (class, row) in rows("Type")? {

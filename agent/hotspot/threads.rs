@@ -43,8 +43,15 @@ impl State {
 
 enum List {
     /// Up to JDK 12.
-    Linked { head: u64, next: Field },
-    Array { current: u64, length: Field, threads: Field },
+    Linked {
+        head: u64,
+        next: Field,
+    },
+    Array {
+        current: u64,
+        length: Field,
+        threads: Field,
+    },
 }
 
 pub struct Threads {
@@ -78,7 +85,11 @@ impl Anchors {
 
     /// An anchor that is not set has an `sp` of 0.
     pub fn read(&self, memory: &impl Memory, anchor: u64) -> Option<Position> {
-        Some(Position { sp: self.sp.get(memory, anchor)?, fp: self.fp.get(memory, anchor)?, pc: self.pc.get(memory, anchor)? })
+        Some(Position {
+            sp: self.sp.get(memory, anchor)?,
+            fp: self.fp.get(memory, anchor)?,
+            pc: self.pc.get(memory, anchor)?,
+        })
     }
 }
 

@@ -34,7 +34,14 @@ impl VirtualThreads {
     }
 
     /// Finds the layout with which the name of `thread` reads as `name`.
-    pub fn probe(structs: &Structs, flags: &Flags, memory: &impl Memory, offsets: FieldOffsets, thread: u64, name: &str) -> Result<Self, String> {
+    pub fn probe(
+        structs: &Structs,
+        flags: &Flags,
+        memory: &impl Memory,
+        offsets: FieldOffsets,
+        thread: u64,
+        name: &str,
+    ) -> Result<Self, String> {
         if flags.is_on("UseZGC") {
             return Err("ZGC moves objects while the agent would read them".into());
         }
@@ -49,7 +56,9 @@ impl VirtualThreads {
         };
         for array in [(12, 16), (8, 12), (16, 20), (16, 24)] {
             layout.array = array;
-            if Self::object(memory, layout.carrier, thread).and_then(|object| layout.name(memory, object)).as_deref() == Some(name) {
+            if Self::object(memory, layout.carrier, thread).and_then(|object| layout.name(memory, object)).as_deref()
+                == Some(name)
+            {
                 return Ok(layout);
             }
         }
@@ -82,7 +91,8 @@ impl VirtualThreads {
         let bytes = memory.bytes(array.checked_add(self.array.1)?, length as usize)?;
         match memory.u8(string.checked_add(self.offsets.string_coder)?)? {
             0 => Some(bytes.into_iter().map(char::from).collect()),
-            _ => String::from_utf16(&bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect::<Vec<_>>()).ok(),
+            _ => String::from_utf16(&bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect::<Vec<_>>())
+                .ok(),
         }
     }
 }

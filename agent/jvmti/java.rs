@@ -38,7 +38,8 @@ impl Java {
     fn with_env<T>(&self, work: impl FnOnce(&mut Env) -> Result<T, Error>) -> Result<T, String> {
         // SAFETY: a `Java` stays on the thread that it was made for.
         let mut env = unsafe { EnvUnowned::from_raw(self.jni) };
-        let outcome = env.with_env_no_catch(|env| env.with_local_frame(16, work).inspect_err(|_| env.exception_clear()));
+        let outcome =
+            env.with_env_no_catch(|env| env.with_local_frame(16, work).inspect_err(|_| env.exception_clear()));
         match outcome.into_outcome() {
             Outcome::Ok(value) => Ok(value),
             Outcome::Err(error) => Err(format!("JNI failed: {error}")),
@@ -84,7 +85,8 @@ impl Java {
                 if call!(self.jvmti, GetAllThreads, &mut count, &mut array).is_ok() {
                     for thread in self.take_references(env, array, count) {
                         let object = JObject::from_raw(env, thread);
-                        let address = env.get_field_unchecked(&object, address, JavaType::Primitive(Primitive::Long))?.j()?;
+                        let address =
+                            env.get_field_unchecked(&object, address, JavaType::Primitive(Primitive::Long))?.j()?;
                         picked.extend(pick(address as u64).and_then(|key| Some((key, self.thread_name(thread)?))));
                     }
                 }
@@ -97,7 +99,8 @@ impl Java {
     pub fn field_offsets(&self) -> Result<FieldOffsets, String> {
         let (thread, string) = (jni_str!("java/lang/Thread"), jni_str!("java/lang/String"));
         self.with_env(|env| {
-            let mut offset = |class, name, kind| env.get_field_id(class, name, kind).map(|id| id.into_raw() as u64 >> 2);
+            let mut offset =
+                |class, name, kind| env.get_field_id(class, name, kind).map(|id| id.into_raw() as u64 >> 2);
             Ok(FieldOffsets {
                 thread_id: offset(thread, jni_str!("tid"), jni_sig!("J"))?,
                 thread_name: offset(thread, jni_str!("name"), jni_sig!("Ljava/lang/String;"))?,
@@ -111,7 +114,8 @@ impl Java {
     pub fn spawn(&self, name: &str, body: fn(&Java)) -> Result<(), String> {
         unsafe extern "system" fn start(jvmti: *mut jvmtiEnv, jni: *mut JNIEnv, body: *mut c_void) {
             // SAFETY: `body` is the function that `spawn` passed, and `jni` is this thread's.
-            let (body, java) = unsafe { (std::mem::transmute::<*mut c_void, fn(&Java)>(body), Java::from_raw(Jvmti(jvmti), jni)) };
+            let (body, java) =
+                unsafe { (std::mem::transmute::<*mut c_void, fn(&Java)>(body), Java::from_raw(Jvmti(jvmti), jni)) };
             warn::contain(|| body(&java));
         }
         self.with_env(|env| {
@@ -120,9 +124,14 @@ impl Java {
             unsafe {
                 let listed = call!(self.jvmti, GetTopThreadGroups, &mut count, &mut array);
                 let groups = if listed.is_ok() { self.take_references(env, array, count) } else { Vec::new() };
-                let (group, name) = (JObject::from_raw(env, groups.first().copied().unwrap_or(null_mut())), env.new_string(name)?);
+                let (group, name) =
+                    (JObject::from_raw(env, groups.first().copied().unwrap_or(null_mut())), env.new_string(name)?);
                 let constructor = jni_sig!("(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
-                let thread = env.new_object(jni_str!("java/lang/Thread"), constructor, &[JValue::from(&group), JValue::from(&name)])?;
+                let thread = env.new_object(
+                    jni_str!("java/lang/Thread"),
+                    constructor,
+                    &[JValue::from(&group), JValue::from(&name)],
+                )?;
                 Ok(call!(self.jvmti, RunAgentThread, thread.as_raw(), start, body as *const c_void, NORMAL_PRIORITY))
             }
         })?

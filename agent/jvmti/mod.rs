@@ -60,7 +60,8 @@ pub fn function_in_jvm() -> u64 {
 impl Jvmti {
     /// It does not ask for virtual-thread events, which would slow every switch.
     pub fn new() -> Result<Self, String> {
-        let jvmti = Self(environment(JVMTI_VERSION_1_1).ok_or("this JVM has no JVMTI; use a server or client JVM")?.cast());
+        let jvmti =
+            Self(environment(JVMTI_VERSION_1_1).ok_or("this JVM has no JVMTI; use a server or client JVM")?.cast());
         let callbacks = entry::callbacks();
         // SAFETY: both functions copy what their arguments point at.
         unsafe {
@@ -106,7 +107,8 @@ impl Jvmti {
     unsafe fn take_string(self, text: *mut c_char) -> Option<String> {
         // SAFETY: the caller's promise.
         unsafe {
-            let string = (!text.is_null()).then(|| simd_cesu8::mutf8::decode_lossy(CStr::from_ptr(text).to_bytes()).into_owned());
+            let string = (!text.is_null())
+                .then(|| simd_cesu8::mutf8::decode_lossy(CStr::from_ptr(text).to_bytes()).into_owned());
             self.free(text);
             string
         }

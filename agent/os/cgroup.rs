@@ -69,7 +69,8 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        let mounts = format!("1 0 8:1 / / rw - ext4 /dev/a rw\n30 1 0:26 {root} {} rw - {filesystem}\n", point.path().display());
+        let mounts =
+            format!("1 0 8:1 / / rw - ext4 /dev/a rw\n30 1 0:26 {root} {} rw - {filesystem}\n", point.path().display());
         Quota::find_in(groups, &mounts).map(|quota| (quota.cpus, quota.throttled_ns()))
     }
 
@@ -87,7 +88,8 @@ mod tests {
     #[test]
     fn v1_in_a_container_finds_its_group_at_the_mount_point() {
         let find = |quota| {
-            let files = [("cpu.cfs_quota_us", quota), ("cpu.cfs_period_us", "100000\n"), ("cpu.stat", "throttled_time 77\n")];
+            let files =
+                [("cpu.cfs_quota_us", quota), ("cpu.cfs_period_us", "100000\n"), ("cpu.stat", "throttled_time 77\n")];
             find("5:cpuset:/x\n4:cpu,cpuacct:/docker/1\n", "/docker/1", "cgroup cgroup rw,cpu,cpuacct", &files)
         };
         assert_eq!(find("150000\n"), Some((1.5, Some(77))));

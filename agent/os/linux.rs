@@ -56,7 +56,8 @@ pub fn own_usage() -> Usage {
     let usage = unsafe { (libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr()) == 0).then(|| usage.assume_init()) };
     Usage {
         cpu_ns: read_clock(libc::CLOCK_THREAD_CPUTIME_ID),
-        system_ns: usage.map(|u| nanos(libc::timespec { tv_sec: u.ru_stime.tv_sec, tv_nsec: u.ru_stime.tv_usec * 1000 })),
+        system_ns: usage
+            .map(|u| nanos(libc::timespec { tv_sec: u.ru_stime.tv_sec, tv_nsec: u.ru_stime.tv_usec * 1000 })),
         minor_faults: usage.map(|usage| usage.ru_minflt as u64),
         major_faults: usage.map(|usage| usage.ru_majflt as u64),
     }

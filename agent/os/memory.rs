@@ -223,7 +223,8 @@ mod tests {
         let memory = Guarded::shared().unwrap();
         // SAFETY: a fresh mapping, whose second half is then made unreadable.
         let edge = unsafe {
-            let at = libc::mmap(std::ptr::null_mut(), 2 << 16, libc::PROT_READ, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
+            let at =
+                libc::mmap(std::ptr::null_mut(), 2 << 16, libc::PROT_READ, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0);
             assert_eq!(libc::mprotect(at.byte_add(1 << 16), 1 << 16, libc::PROT_NONE), 0);
             at as u64 + (1 << 16)
         };

@@ -15,12 +15,15 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-pub use platform::{CLOCK_IMPORT, SEMAPHORE_IMPORT, clock_reading, cpu_ns, current_tid, look_at, own_usage, thread_name};
+pub use platform::{
+    CLOCK_IMPORT, SEMAPHORE_IMPORT, clock_reading, cpu_ns, current_tid, look_at, own_usage, thread_name,
+};
 
 use crate::stack::Cpu;
 use crate::trace::{OsState, Usage};
 
-pub const CPU: &Cpu = if cfg!(target_arch = "aarch64") { &crate::stack::aarch64::CPU } else { &crate::stack::x86_64::CPU };
+pub const CPU: &Cpu =
+    if cfg!(target_arch = "aarch64") { &crate::stack::aarch64::CPU } else { &crate::stack::x86_64::CPU };
 
 /// A thread as the scheduler has it, seen without a signal.
 #[derive(Clone, Copy, PartialEq, Eq)]

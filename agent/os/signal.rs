@@ -38,7 +38,9 @@ impl Signal {
 fn handler_of(signal: c_int) -> Option<usize> {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: this only reads the disposition into `action`, which is valid when zeroed.
-    unsafe { (libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0).then(|| action.assume_init().sa_sigaction) }
+    unsafe {
+        (libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0).then(|| action.assume_init().sa_sigaction)
+    }
 }
 
 fn install(handler: Handler) -> Option<c_int> {

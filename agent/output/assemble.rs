@@ -34,7 +34,14 @@ fn remember<T>(queue: &mut VecDeque<T>, item: T) {
 
 impl Assembler {
     pub fn new(vm: Option<&'static HotSpot>) -> Self {
-        Self { vm, operations: HashMap::new(), names: HashMap::new(), ended: VecDeque::new(), unconfirmed: VecDeque::new(), pending: Default::default() }
+        Self {
+            vm,
+            operations: HashMap::new(),
+            names: HashMap::new(),
+            ended: VecDeque::new(),
+            unconfirmed: VecDeque::new(),
+            pending: Default::default(),
+        }
     }
 
     pub fn add(&mut self, event: Event, write: &mut impl FnMut(&Record)) {
@@ -54,7 +61,10 @@ impl Assembler {
                     }
                     Record::ThreadEnd(thread) => {
                         self.confirm(thread.tid, thread.name.clone(), write);
-                        self.names.remove_entry(&thread.tid).into_iter().for_each(|entry| remember(&mut self.ended, entry));
+                        self.names
+                            .remove_entry(&thread.tid)
+                            .into_iter()
+                            .for_each(|entry| remember(&mut self.ended, entry));
                     }
                     _ => {}
                 }
@@ -75,7 +85,8 @@ impl Assembler {
         let vm = self.vm;
         safepoint.operation = self.operations.entry(operation).or_insert_with(|| operation.name(vm?)).clone();
         // Another thread's safepoint can get in ahead of the one that the agent has asked for.
-        safepoint.provoked &= safepoint.operation.as_deref().map_or(safepoint.gc_ns.is_none(), |name| name == provoke::OPERATION);
+        safepoint.provoked &=
+            safepoint.operation.as_deref().map_or(safepoint.gc_ns.is_none(), |name| name == provoke::OPERATION);
         let (wait, sightings) = self.parts_of(safepoint.id);
         let (wait, mut sightings) = (wait.take(), std::mem::take(sightings));
         sightings.sort_by_key(|late| std::cmp::Reverse((late.last_ns, late.cpu_ns)));

@@ -100,7 +100,11 @@ impl TraceFile {
             loop {
                 if let Some(file) = claim(&path)? {
                     if path != wanted {
-                        warn::say(format_args!("{} is being written already, so this trace goes to {}", wanted.display(), path.display()));
+                        warn::say(format_args!(
+                            "{} is being written already, so this trace goes to {}",
+                            wanted.display(),
+                            path.display()
+                        ));
                     }
                     return Ok((path, file, true));
                 }
@@ -108,7 +112,10 @@ impl TraceFile {
             }
         };
         let (path, file, regular) = open().map_err(|error: io::Error| {
-            format!("cannot write the trace to {}: {error}; name a new file in a directory that you can write to", path.display())
+            format!(
+                "cannot write the trace to {}: {error}; name a new file in a directory that you can write to",
+                path.display()
+            )
         })?;
         Ok(Self {
             path,
@@ -179,7 +186,10 @@ impl TraceFile {
 
     fn fail(&mut self, error: &io::Error, records: u64) {
         self.lost += records;
-        warn::once(format_args!("cannot write {}: {error}; records are being dropped and counted", self.path.display()));
+        warn::once(format_args!(
+            "cannot write {}: {error}; records are being dropped and counted",
+            self.path.display()
+        ));
     }
 
     fn replace_if_deleted(&mut self) -> io::Result<()> {

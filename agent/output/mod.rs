@@ -48,7 +48,11 @@ impl Output {
     pub fn finish(&self, events: &Events, patience: Duration) -> bool {
         self.finishing.store(true, SeqCst);
         events.writer.ring();
-        let waited = self.job.lock().ok().and_then(|job| self.finished.wait_timeout_while(job, patience, |job| !matches!(job, Job::None)).ok());
+        let waited = self
+            .job
+            .lock()
+            .ok()
+            .and_then(|job| self.finished.wait_timeout_while(job, patience, |job| !matches!(job, Job::None)).ok());
         waited.is_some_and(|(_, wait)| !wait.timed_out())
     }
 

@@ -13,5 +13,10 @@ fn builds_frame(code: [u8; 16]) -> bool {
 }
 
 pub fn registers(pc: u64, sp: u64, fp: u64, lr: u64, x: &[u64; 29]) -> Registers {
-    Registers { at: Position { pc, sp, fp }, link: Some(lr), bytecode: x[22], preserved: digest(x[19..27].iter().copied()) }
+    Registers {
+        at: Position { pc, sp, fp },
+        link: Some(lr),
+        bytecode: x[22],
+        preserved: digest(x[19..27].iter().copied()),
+    }
 }

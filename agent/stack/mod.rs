@@ -71,7 +71,12 @@ pub struct Layouts {
 }
 
 impl Layouts {
-    pub fn new(structs: &Structs, memory: &impl Memory, cpu: &'static Cpu, described_after: u64) -> Result<Self, String> {
+    pub fn new(
+        structs: &Structs,
+        memory: &impl Memory,
+        cpu: &'static Cpu,
+        described_after: u64,
+    ) -> Result<Self, String> {
         let bias = number_bias(structs, memory)?;
         let call_stub_return = memory.pointer(structs.address("StubRoutines::_call_stub_return_address")?);
         Ok(Self {

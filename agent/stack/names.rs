@@ -12,7 +12,13 @@ use crate::trace::{Frame, FrameKind, Sample, StackEnd, VirtualThread};
 const CONTINUATION_ENTRY: &str = "jdk.internal.vm.Continuation.enterSpecial";
 
 /// Fills in the stack of `sample`. `native` names an address in C or C++.
-pub fn name_frames(layouts: &Layouts, memory: &impl Memory, walk: &Walk, native: impl Fn(u64) -> Option<Frame>, sample: &mut Sample) {
+pub fn name_frames(
+    layouts: &Layouts,
+    memory: &impl Memory,
+    walk: &Walk,
+    native: impl Fn(u64) -> Option<Frame>,
+    sample: &mut Sample,
+) {
     (sample.stack_end, sample.caller_digest) = (walk.end, walk.caller_digest);
     let mut known = HashMap::new();
     for step in &walk.steps {
@@ -24,7 +30,8 @@ pub fn name_frames(layouts: &Layouts, memory: &impl Memory, walk: &Walk, native:
             },
             Step::Stub(name) => Frame { name: name.clone(), kind: FrameKind::Stub, file: None, line: None },
             Step::Java(scope, kind) => {
-                let named = known.entry((scope.method, scope.bci)).or_insert_with(|| java_frame(layouts, memory, *scope));
+                let named =
+                    known.entry((scope.method, scope.bci)).or_insert_with(|| java_frame(layouts, memory, *scope));
                 let Some(frame) = named else {
                     sample.stack_end = StackEnd::Lost;
                     break;

@@ -74,7 +74,8 @@ impl<M: Memory> Walker<'_, M> {
         let top = self.snapshot.registers.at;
         if let Some(anchor) = self.snapshot.anchor {
             let mut walk = self.at_anchor(anchor).map(|at| self.java(at, PcRole::AfterCall)).unwrap_or_default();
-            walk.steps.splice(..0, self.frame_pointer_chain().0.into_iter().filter(|step| matches!(step, Step::Native(_))));
+            walk.steps
+                .splice(..0, self.frame_pointer_chain().0.into_iter().filter(|step| matches!(step, Step::Native(_))));
             return walk;
         }
         let blob = self.layouts.code.find(self.memory, top.pc);
@@ -82,7 +83,11 @@ impl<M: Memory> Walker<'_, M> {
             BlobKind::Interpreter => true,
             _ => blob.frame_size > 0 && top.pc >= blob.frame_complete,
         });
-        let direct = if has_frame { self.java(top, PcRole::Sampled) } else { Walk { steps: self.frameless(top.pc), ..Walk::default() } };
+        let direct = if has_frame {
+            self.java(top, PcRole::Sampled)
+        } else {
+            Walk { steps: self.frameless(top.pc), ..Walk::default() }
+        };
         if direct.is_convincing() {
             return direct;
         }
@@ -163,7 +168,9 @@ impl<M: Memory> Walker<'_, M> {
         let slack = if matches!(chain.last(), Some(Step::Native(_))) { self.layouts.cpu.c_frame_above } else { 0 };
         let linked = caller.into_iter().flat_map(move |at| {
             let chain = chain.clone();
-            (0..=slack).step_by(16).map(move |extra| Guess { above: chain.clone(), at: Position { sp: at.sp + extra, ..at } })
+            (0..=slack)
+                .step_by(16)
+                .map(move |extra| Guess { above: chain.clone(), at: Position { sp: at.sp + extra, ..at } })
         });
 
         let stub_code = self.stubs.find(top.pc).and_then(|stub| self.memory.array(stub.extent.start));
@@ -186,7 +193,9 @@ impl<M: Memory> Walker<'_, M> {
             let (sp, above) = (top.sp + 8 * (index as u64 + 1), above.clone());
             let slack = if matches!(above.last(), Some(Step::Native(_))) { self.layouts.cpu.c_frame_above } else { 0 };
             let frame_pointers = [self.slot(top.sp, index - 1).unwrap_or(top.fp), top.fp];
-            let places = (0..=slack).step_by(16).flat_map(move |extra| frame_pointers.map(|fp| Position { pc, sp: sp + extra, fp }));
+            let places = (0..=slack)
+                .step_by(16)
+                .flat_map(move |extra| frame_pointers.map(|fp| Position { pc, sp: sp + extra, fp }));
             places.map(move |at| Guess { above: above.clone(), at })
         })
     }
@@ -233,7 +242,13 @@ impl<M: Memory> Walker<'_, M> {
         match &blob.kind {
             BlobKind::Interpreter => {
                 let current = (role == PcRole::Sampled).then_some(self.snapshot.registers.bytecode);
-                let caller = || Some(Position { pc: self.return_address(at.fp, 1)?, sp: self.slot(at.fp, -1)?, fp: self.slot(at.fp, 0)? });
+                let caller = || {
+                    Some(Position {
+                        pc: self.return_address(at.fp, 1)?,
+                        sp: self.slot(at.fp, -1)?,
+                        fp: self.slot(at.fp, 0)?,
+                    })
+                };
                 let (scope, caller) = self.interpreted(at.fp, current).zip(caller()).ok_or(self.beyond(at.fp))?;
                 steps.push(Step::Java(scope, FrameKind::Interpreted));
                 return Ok(caller);
@@ -274,7 +289,9 @@ impl<M: Memory> Walker<'_, M> {
         let bytecodes = self.layouts.methods.read(self.memory, method)?.bytecodes;
         let in_method = |address: &u64| bytecodes.contains(address);
         match BYTECODE_SLOTS.rev().filter_map(|slot| self.slot(fp, slot)).find(in_method) {
-            Some(saved) => Some(Scope { method, bci: Some((current.filter(in_method).unwrap_or(saved) - bytecodes.start) as u32) }),
+            Some(saved) => {
+                Some(Scope { method, bci: Some((current.filter(in_method).unwrap_or(saved) - bytecodes.start) as u32) })
+            }
             // A native method has no bytecodes, so its name has to show that it is a method.
             None if bytecodes.is_empty() => {
                 let methods = &self.layouts.methods;
@@ -288,7 +305,10 @@ impl<M: Memory> Walker<'_, M> {
     fn scopes(&self, nmethod: &Blob, at: Position, role: PcRole) -> Option<Vec<Scope>> {
         let scopes = &self.layouts.scopes;
         let exact = |pc| scopes.at(self.memory, nmethod, pc, PcRole::AfterCall);
-        let after_call = || exact(at.pc).or_else(|| exact(self.return_address(scopes.original_pc_slot(self.memory, nmethod, at.sp)?, 0)?));
+        let after_call = || {
+            exact(at.pc)
+                .or_else(|| exact(self.return_address(scopes.original_pc_slot(self.memory, nmethod, at.sp)?, 0)?))
+        };
         if role == PcRole::AfterCall {
             return after_call();
         }

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use super::Watch;
 use crate::hotspot::threads::State;
 use crate::options::unless_disabled;
+use crate::os;
 use crate::os::memory::{Copied, Direct, Memory};
 use crate::os::signal::{self, Signal};
-use crate::os;
 use crate::stack::{Position, Registers, Snapshot};
 use crate::trace::{OsState, Usage};
 
@@ -132,7 +132,8 @@ impl Captures {
 
     /// Signals the thread, unless it has yet to answer an earlier request.
     pub fn request(&self, safepoint: u64, begin_ns: u64, thread: u64, tid: u64, os_state: OsState) -> bool {
-        if self.slots.iter().any(|slot| [BUSY, REQUESTED].map(|state| tid * 4 + state).contains(&slot.tag.load(SeqCst))) {
+        if self.slots.iter().any(|slot| [BUSY, REQUESTED].map(|state| tid * 4 + state).contains(&slot.tag.load(SeqCst)))
+        {
             return false;
         }
         let claimed = self.slots.iter().zip(&self.requested_in).any(|(slot, requested_in)| {
@@ -174,7 +175,10 @@ extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void)
         // SAFETY: `context` is this handler's. `fill` reads libjvm's static variables and system threads that never end.
         // It goes on only if the safepoint of the request still holds the thread list, so the `JavaThread` is this
         // thread's, which nobody else frees. The stack that it copies is this thread's, from the stack pointer up.
-        let filled = unsafe { !signal::interrupted_a_handler(context) && capture.fill(watch, &Direct::new(), Some(signal::registers(context))).is_some() };
+        let filled = unsafe {
+            !signal::interrupted_a_handler(context)
+                && capture.fill(watch, &Direct::new(), Some(signal::registers(context))).is_some()
+        };
         if !filled {
             return FREE;
         }

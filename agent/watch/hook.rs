@@ -26,8 +26,10 @@ const MUTEX: usize = 3;
 // Up to JDK 12 the VM thread yields before it sleeps, and waits on a condition for threads that are in the VM.
 const YIELD: usize = 4;
 const CONDITION: usize = 5;
-const IMPORTS: [&str; 6] = [os::CLOCK_IMPORT, "nanosleep", os::SEMAPHORE_IMPORT, "pthread_mutex_lock", "sched_yield", "pthread_cond_wait"];
-const SHIMS: [Function; 6] = [shim::<CLOCK>, shim::<SLEEP>, shim::<SEMAPHORE>, shim::<MUTEX>, shim::<YIELD>, shim::<CONDITION>];
+const IMPORTS: [&str; 6] =
+    [os::CLOCK_IMPORT, "nanosleep", os::SEMAPHORE_IMPORT, "pthread_mutex_lock", "sched_yield", "pthread_cond_wait"];
+const SHIMS: [Function; 6] =
+    [shim::<CLOCK>, shim::<SLEEP>, shim::<SEMAPHORE>, shim::<MUTEX>, shim::<YIELD>, shim::<CONDITION>];
 
 static WATCH: OnceLock<&Watch> = OnceLock::new();
 /// What each shim passes its call on to: the C library, or another agent's shim.
@@ -41,7 +43,9 @@ pub fn install(watch: &'static Watch) -> Result<(), String> {
     unless_disabled("hook")?;
     let (image, memory) = (watch.vm.image.as_ref().map_err(String::clone)?, watch.vm.memory);
     let old_protocol = watch.threads.is_old_protocol();
-    let wanted = |&(import, _): &(usize, u64)| if old_protocol { import != SEMAPHORE && import != MUTEX } else { import < YIELD };
+    let wanted = |&(import, _): &(usize, u64)| {
+        if old_protocol { import != SEMAPHORE && import != MUTEX } else { import < YIELD }
+    };
     let mut slots = image.import_slots(&IMPORTS);
     slots.extend(watch.vm.symbols.clock_pointer.map(|slot| (CLOCK, slot)));
     slots.retain(wanted);
@@ -50,7 +54,10 @@ pub fn install(watch: &'static Watch) -> Result<(), String> {
     }
 
     WATCH.get_or_init(|| watch);
-    let libc = os::loaded_at(SHIMS[0] as usize as u64).as_ref().and_then(Pinned::new).ok_or("cannot find the agent's own library")?;
+    let libc = os::loaded_at(SHIMS[0] as usize as u64)
+        .as_ref()
+        .and_then(Pinned::new)
+        .ok_or("cannot find the agent's own library")?;
     let mut rebound = REBOUND.lock().map_err(|_| "the agent has failed before")?;
     for (import, slot) in slots {
         if rebound.contains(&(import, slot)) {
@@ -58,7 +65,11 @@ pub fn install(watch: &'static Watch) -> Result<(), String> {
         }
         let current = memory.pointer(slot).ok_or("cannot read libjvm's imports")?;
         // A slot that is not bound yet leads back into libjvm, to the loader, which would overwrite the shim.
-        let target = if image.contains(current) { libc.export(IMPORTS[import]).ok_or("cannot resolve libjvm's imports")? } else { current };
+        let target = if image.contains(current) {
+            libc.export(IMPORTS[import]).ok_or("cannot resolve libjvm's imports")?
+        } else {
+            current
+        };
         TARGETS[import].store(target as usize, SeqCst);
         // SAFETY: libjvm only ever calls through the slot, and the shim does all that the function did.
         if !unsafe { memory.swap_pointer(slot, current as usize, SHIMS[import] as usize) } {
@@ -75,7 +86,9 @@ pub fn install(watch: &'static Watch) -> Result<(), String> {
 pub fn remove(watch: &Watch) {
     let Ok(mut rebound) = REBOUND.lock() else { return };
     // SAFETY: this puts back the function that the slot led to.
-    rebound.retain(|&(import, slot)| !unsafe { watch.vm.memory.swap_pointer(slot, SHIMS[import] as usize, TARGETS[import].load(SeqCst)) });
+    rebound.retain(|&(import, slot)| !unsafe {
+        watch.vm.memory.swap_pointer(slot, SHIMS[import] as usize, TARGETS[import].load(SeqCst))
+    });
 }
 
 /// # Safety
@@ -89,7 +102,13 @@ unsafe fn pass_on<const IMPORT: usize>(a: usize, b: usize) -> usize {
 unsafe extern "C-unwind" fn shim<const IMPORT: usize>(a: usize, b: usize) -> usize {
     let vm_thread = VM_THREAD.load(Relaxed);
     // SAFETY: the arguments are libjvm's own.
-    unsafe { if vm_thread == 0 || vm_thread == os::current_thread() { observe::<IMPORT>(a, b) } else { pass_on::<IMPORT>(a, b) } }
+    unsafe {
+        if vm_thread == 0 || vm_thread == os::current_thread() {
+            observe::<IMPORT>(a, b)
+        } else {
+            pass_on::<IMPORT>(a, b)
+        }
+    }
 }
 
 /// # Safety
@@ -120,7 +139,8 @@ unsafe extern "C-unwind" fn observe<const IMPORT: usize>(a: usize, b: usize) -> 
         }
         _ => {
             // SAFETY: `a` is the first argument of `nanosleep`.
-            let sleep_ns = (IMPORT != CONDITION).then(|| if IMPORT == SLEEP { unsafe { os::sleep_request_ns(a) } } else { 0 });
+            let sleep_ns =
+                (IMPORT != CONDITION).then(|| if IMPORT == SLEEP { unsafe { os::sleep_request_ns(a) } } else { 0 });
             track(|tracker, watch, memory| tracker.on_pause(watch, memory, sleep_ns));
             call()
         }
@@ -141,5 +161,7 @@ fn track(step: impl FnOnce(&mut Tracker, &'static Watch, &Direct)) {
     // running, system threads that never end and, only while this thread holds a safepoint armed, the thread list and
     // its threads, none of which can then be freed.
     let memory = unsafe { Direct::new() };
-    os::keeping_errno(|| warn::contain(|| watch.tracker.try_lock().map(|mut tracker| step(&mut tracker, watch, &memory)).ok()));
+    os::keeping_errno(|| {
+        warn::contain(|| watch.tracker.try_lock().map(|mut tracker| step(&mut tracker, watch, &memory)).ok())
+    });
 }

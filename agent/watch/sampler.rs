@@ -54,7 +54,8 @@ pub fn run(watch: &'static Watch) {
     watch.sampler.wakes_this_thread();
     let throttling = Quota::find().map(Throttling::new);
     let natives = Natives::new(watch.vm);
-    let mut sampler = Sampler { watch, natives, throttling, accounted: 0, safepoint: 0, due_ns: 0, followed: HashMap::new() };
+    let mut sampler =
+        Sampler { watch, natives, throttling, accounted: 0, safepoint: 0, due_ns: 0, followed: HashMap::new() };
     let mut outside = Capture::new();
     loop {
         if watch.threshold_ns.load(SeqCst) == 0 {
@@ -101,16 +102,27 @@ impl Sampler {
             sleep = sleep.min(COLLECT_AFTER);
         }
         if watch.events.is_full() {
-            warn::once("the trace is not being written fast enough, or its disk hangs; records are being dropped and counted");
+            warn::once(
+                "the trace is not being written fast enough, or its disk hangs; records are being dropped and counted",
+            );
         }
         waiting.map_or(sleep, |_| sleep.min(Duration::from_nanos(self.due_ns.saturating_sub(os::now_ns()))))
     }
 
     fn late_threads(&self) -> Vec<u64> {
         let (watch, memory) = (self.watch, self.watch.vm.memory);
-        let running = |&thread: &u64| watch.threads.state(memory, thread).is_some_and(|state| !state.is_safe()) && watch.is_late(memory, thread);
+        let running = |&thread: &u64| {
+            watch.threads.state(memory, thread).is_some_and(|state| !state.is_safe()) && watch.is_late(memory, thread)
+        };
         if watch.board.late_in.load(SeqCst) == self.safepoint {
-            watch.board.late.iter().map(|thread| thread.load(Relaxed)).filter(|&thread| thread != 0).filter(running).collect()
+            watch
+                .board
+                .late
+                .iter()
+                .map(|thread| thread.load(Relaxed))
+                .filter(|&thread| thread != 0)
+                .filter(running)
+                .collect()
         } else {
             watch.threads.all(memory).filter(running).take(MOST_LATE).collect()
         }
@@ -123,7 +135,8 @@ impl Sampler {
             let Some(tid) = watch.threads.tid(memory, thread) else { continue };
             let Some(look) = os::look_at(tid) else { continue };
             let in_java = watch.threads.state(memory, thread).is_some_and(|state| state.is_in_java());
-            let mounted = watch.virtual_threads.get().and_then(|virtual_threads| virtual_threads.mounted_on(memory, thread));
+            let mounted =
+                watch.virtual_threads.get().and_then(|virtual_threads| virtual_threads.mounted_on(memory, thread));
             if watch.waiting(memory) != Some(self.safepoint) {
                 return;
             }
@@ -137,7 +150,9 @@ impl Sampler {
             };
             // The tracker has only just had a running thread capture itself.
             let captured = first_look && look.state == OsState::Running && captures.holds(tid);
-            if !captured && !(may_signal && captures.request(self.safepoint, begin_ns, thread, tid, look.state)) {
+            let requested =
+                captured || (may_signal && captures.request(self.safepoint, begin_ns, thread, tid, look.state));
+            if !requested {
                 self.look_from_outside(begin_ns, thread, tid, look, outside);
             }
         }
@@ -148,7 +163,8 @@ impl Sampler {
         (capture.safepoint, capture.begin_ns, capture.thread, capture.tid) = (self.safepoint, begin_ns, thread, tid);
         (capture.os_state, capture.usage) = (look.state, look.usage);
         let (watch, memory) = (self.watch, self.watch.vm.memory);
-        let registers = look.stopped_at.map(|(sp, pc)| Registers { at: Position { pc, sp, fp: 0 }, ..Registers::default() });
+        let registers =
+            look.stopped_at.map(|(sp, pc)| Registers { at: Position { pc, sp, fp: 0 }, ..Registers::default() });
         let copied = registers.is_some()
             && capture.fill(watch, memory, registers).is_some()
             && os::look_at(tid).is_some_and(|again| again.stopped_at == look.stopped_at);
@@ -180,7 +196,8 @@ impl Sampler {
         if let (Some(layouts), Some(snapshot)) = (watch.layouts.get(), capture.snapshot()) {
             let memory = Cached::new(watch.vm.memory);
             let walk = Walker { layouts, stubs: watch.stubs, memory: &memory, snapshot: &snapshot }.walk();
-            self.natives.learn(walk.steps.iter().filter_map(|step| if let Step::Native(pc) = step { Some(*pc) } else { None }));
+            self.natives
+                .learn(walk.steps.iter().filter_map(|step| if let Step::Native(pc) = step { Some(*pc) } else { None }));
             name_frames(layouts, &memory, &walk, |pc| self.natives.frame(pc), &mut sample);
         }
         if let Some(followed) = followed {
@@ -197,7 +214,8 @@ impl Sampler {
         let Some(throttling) = &mut self.throttling else { return };
         let safepoint = self.watch.board.long_wait.load(SeqCst);
         if std::mem::replace(&mut self.accounted, safepoint) != safepoint
-            && let Some(throttled_ns) = throttling.since(self.watch.board.long_wait_begin_ns.load(Relaxed)).filter(|&ns| ns > 0)
+            && let Some(throttled_ns) =
+                throttling.since(self.watch.board.long_wait_begin_ns.load(Relaxed)).filter(|&ns| ns > 0)
         {
             self.watch.events.record(Record::Throttle(Throttle { safepoint, throttled_ns }));
         }

@@ -177,7 +177,11 @@ impl Tracker {
             if self.late.iter().flatten().any(|late| late.thread == thread) {
                 continue;
             }
-            let room = self.late.iter().position(Option::is_none).or_else(|| self.late.iter().position(|late| late.is_some_and(|late| late.arrived)));
+            let room = self
+                .late
+                .iter()
+                .position(Option::is_none)
+                .or_else(|| self.late.iter().position(|late| late.is_some_and(|late| late.arrived)));
             let (Some(room), Some(tid)) = (room, watch.threads.tid(memory, thread)) else {
                 passage.all_listed = false;
                 break;
@@ -201,7 +205,9 @@ impl Tracker {
         let Some(captures) = watch.captures.get() else { return };
         let begin_ns = self.begin_ns;
         for late in self.still_late().filter(|late| at_ns > late.sighting.first_ns) {
-            if late.cpu_used_ns().is_some_and(|ns| ns * 2 >= at_ns - late.sighting.first_ns) && watch.waiting(memory) == Some(id) {
+            if late.cpu_used_ns().is_some_and(|ns| ns * 2 >= at_ns - late.sighting.first_ns)
+                && watch.waiting(memory) == Some(id)
+            {
                 captures.request(id, begin_ns, late.thread, late.sighting.tid, OsState::Running);
             }
         }
@@ -227,7 +233,11 @@ impl Tracker {
         watch.board.stopped.store(passage.id, Release);
         watch.board.id.store(passage.id + 1, Release);
 
-        let long = passage.seen.stopped_ns.or(passage.seen.waiting_ns).is_some_and(|ns| ns >= watch.threshold_ns.load(Relaxed));
+        let long = passage
+            .seen
+            .stopped_ns
+            .or(passage.seen.waiting_ns)
+            .is_some_and(|ns| ns >= watch.threshold_ns.load(Relaxed));
         if passage.ticks > 0 {
             for late in self.late.iter_mut().filter_map(Option::take).filter(|_| long) {
                 watch.events.send(Event::Late { safepoint: passage.id, late: late.sighting });
@@ -237,7 +247,9 @@ impl Tracker {
         }
         if long {
             let wait = Wait {
-                hooked: watch.hooked.load(Relaxed) && watch.arrivals.get().is_some() && !watch.threads.is_old_protocol(),
+                hooked: watch.hooked.load(Relaxed)
+                    && watch.arrivals.get().is_some()
+                    && !watch.threads.is_old_protocol(),
                 gc_workers_ns: self.blocked_ns[Blocker::GcWorkers as usize],
                 threads_lock_ns: self.blocked_ns[Blocker::Lock as usize],
                 ticks: passage.ticks,

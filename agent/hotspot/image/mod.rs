@@ -43,7 +43,8 @@ impl Image {
     pub fn from_file(path: &std::path::Path) -> Result<Self, String> {
         let fail = |error: &dyn std::fmt::Display| format!("cannot read {}: {error}", path.display());
         // SAFETY: the JVM runs from this same file, and would not survive a change to it either.
-        let file = std::fs::File::open(path).and_then(|file| unsafe { Mmap::map(&file) }).map_err(|error| fail(&error))?;
+        let file =
+            std::fs::File::open(path).and_then(|file| unsafe { Mmap::map(&file) }).map_err(|error| fail(&error))?;
         let parsed = object::File::parse(&*file).map_err(|error| fail(&error))?;
         let start = parsed.segments().map(|segment| segment.address()).min().unwrap_or(0);
         let end = parsed.segments().map(|segment| segment.address() + segment.size()).max().unwrap_or(0);
@@ -99,7 +100,9 @@ impl Image {
         self.search(|file| {
             let mut slots = Vec::new();
             let mut visit = |name: &[u8], address: u64| {
-                slots.extend(names.iter().position(|wanted| wanted.as_bytes() == name).map(|i| (i, address + self.slide)));
+                slots.extend(
+                    names.iter().position(|wanted| wanted.as_bytes() == name).map(|i| (i, address + self.slide)),
+                );
             };
             match file {
                 object::File::MachO64(file) => macho::visit_import_slots(file, &mut visit),
@@ -128,7 +131,9 @@ impl Image {
                 let symbol = symbol?;
                 let start = symbol.address().wrapping_add(self.slide);
                 let extent = start..if symbol.size() == 0 { next } else { start + symbol.size() };
-                extent.contains(address).then(|| (extent, String::from_utf8_lossy(plain_name(file, &symbol)).into_owned()))
+                extent
+                    .contains(address)
+                    .then(|| (extent, String::from_utf8_lossy(plain_name(file, &symbol)).into_owned()))
             });
             named.collect()
         })
