@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
+use crate::render::page::printable;
+
 #[derive(Debug)]
 struct Hinted {
     fact: String,
@@ -34,15 +36,14 @@ pub fn note(fact: impl Display) {
     line("ttsp", &fact.to_string());
 }
 
-/// Messages quote paths and other programs' output, which must not steer the terminal.
 fn line(label: &str, text: &str) {
-    let mut line = format!("{label}: ");
-    for c in text.chars() {
-        if c.is_control() && c != '\n' { line.extend(c.escape_default()) } else { line.push(c) }
-    }
-    line.push('\n');
     // With stderr gone there is nobody left to tell.
-    let _ = io::stderr().write_all(line.as_bytes());
+    let _ = io::stderr().write_all(format!("{label}: {}\n", printable_lines(text)).as_bytes());
+}
+
+/// Messages quote paths and other programs' output, which must not steer the terminal.
+pub fn printable_lines(text: &str) -> String {
+    text.replace('\t', " ").lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
 /// Whoever read our output has stopped, as `head` does.

@@ -4,10 +4,12 @@ mod analysis;
 mod commands;
 mod failure;
 mod input;
+mod jvm;
 mod model;
 mod render;
 mod units;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -28,8 +30,20 @@ enum Command {
     Check(commands::check::Args),
     /// Test whether a change made any call site's stalls better or worse
     Diff(commands::diff::Args),
+    /// Run a command, record every JVM that it starts, and report on stderr
+    Run(commands::run::Args),
+    /// Record a JVM that is already running, and report
+    Attach(commands::attach::Args),
+    /// Run small programs with known stalls, and report on them
+    Demo(commands::demo::Args),
+    /// Show what works with your `java`, and why not
+    Doctor(commands::doctor::Args),
     /// Print the path of the agent library, for `java -agentpath:PATH=out.ndjson`
     AgentPath,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a directory
+    Man { dir: PathBuf },
 }
 
 /// How a command ended. An error exits with [`Status::BAD_INPUT`].
@@ -48,7 +62,13 @@ fn main() -> ExitCode {
         Command::Report(args) => commands::report::run(*args),
         Command::Check(args) => commands::check::run(args),
         Command::Diff(args) => commands::diff::run(args),
+        Command::Run(args) => commands::run::run(args),
+        Command::Attach(args) => commands::attach::run(args),
+        Command::Demo(args) => commands::demo::run(args),
+        Command::Doctor(args) => commands::doctor::run(args),
         Command::AgentPath => commands::agent_path::run(),
+        Command::Completions { shell } => commands::manual::completions(shell),
+        Command::Man { dir } => commands::manual::man(&dir),
     };
     let Status(code) = match result {
         Ok(status) => status,

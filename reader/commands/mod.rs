@@ -1,6 +1,11 @@
 //! One file a command.
 
 pub mod agent_path;
+pub mod attach;
 pub mod check;
+pub mod demo;
 pub mod diff;
+pub mod doctor;
+pub mod manual;
 pub mod report;
+pub mod run;

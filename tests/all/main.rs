@@ -3,4 +3,7 @@
 mod support;
 
 mod agent_path;
+mod attach;
+mod demo;
 mod reports;
+mod run;

@@ -43,6 +43,21 @@ pub fn report_json(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Value {
     serde_json::from_str(&finished.stdout).unwrap()
 }
 
+/// A command line for `java/Echo.java`, a JVM that lives until its stdin ends.
+pub fn echo(flags: &[&str]) -> Vec<String> {
+    let classes = jdk().compile(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/all/java/Echo.java")], &[]);
+    let (java, classes) = (jdk().tool("java"), classes.to_str().unwrap());
+    [&[java.to_str().unwrap(), "-cp", classes], flags, &["Echo"]].concat().into_iter().map(String::from).collect()
+}
+
+/// The files in `dir` with this extension, sorted.
+pub fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut files: Vec<_> = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.retain(|file| file.extension().is_some_and(|found| found == extension));
+    files.sort();
+    files
+}
+
 /// The number of the line that ends in `// LATE` in a probe's source, such as `CountedLoop.java`.
 pub fn late_line(source: &str) -> u64 {
     let text = std::fs::read_to_string(jdk::probe_sources().join(source)).unwrap();
