@@ -51,7 +51,7 @@ impl Run {
 }
 
 /// What a log says about its JVM.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LogFacts {
     pub pid: Option<u32>,
     pub jdk: Option<u32>,

@@ -3,12 +3,16 @@
 //! `source` cuts a file into blocks and `scan` finds what matters in each. `log` and `trace` put that together
 //! into runs and recordings, `join` matches the one to the other, and `validate` holds them against each other.
 
+mod align;
 mod files;
+mod follow;
+mod join;
 mod log;
 mod runs;
 mod scan;
 mod source;
 mod trace;
+mod validate;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -17,12 +21,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+pub use self::follow::Follower;
 use self::log::piece::{Piece, Pieces};
 use self::scan::{Batch, Damage};
 use self::source::Blocks;
 use self::trace::{Recording, Segments};
 use crate::failure::hinted;
 use crate::model::Inputs;
+use crate::units::counted;
 
 const MS: i64 = 1_000_000;
 const SECOND: i64 = 1_000_000_000;
@@ -51,7 +57,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Inputs> {
 }
 
 /// Reads inputs that are in memory, each with its name.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub fn read_bytes(inputs: &[(&str, &[u8])]) -> Result<Inputs> {
     let mut all = Everything::default();
     for (name, bytes) in inputs {
@@ -81,10 +87,6 @@ impl Names {
         self.ids.insert(name.to_vec(), id);
         Some(id)
     }
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// What one file has held so far.
@@ -151,11 +153,11 @@ impl Everything {
             self.notes.push(format!("{name} could be read only up to line {lines}: {error}."));
         }
         if let Some((line, text)) = damage.first.filter(|_| useful || named) {
-            let records = count(damage.count, "damaged record");
+            let records = counted(damage.count, "damaged record");
             self.notes.push(format!("{name}: skipped {records}. The first is on line {line}: {text}"));
         }
         if blocks.long_lines > 0 && (useful || named) {
-            let (lines, limit) = (count(blocks.long_lines, "line"), source::LINE_LIMIT >> 20);
+            let (lines, limit) = (counted(blocks.long_lines, "line"), source::LINE_LIMIT >> 20);
             self.notes.push(format!("{name}: skipped {lines} longer than {limit} MiB."));
         }
         if named && !useful {
@@ -171,7 +173,7 @@ impl Everything {
         let recordings = trace::recordings(self.segments);
         let flag = runs::flag_to_add(&strays);
         let lacks =
-            |(name, lines): &(String, u64)| format!("{name} has no safepoint lines ({} read)", count(*lines, "line"));
+            |(name, lines): &(String, u64)| format!("{name} has no safepoint lines ({} read)", counted(*lines, "line"));
         runs::stray_notes(&strays, &mut self.notes);
         if logs.is_empty() && recordings.is_empty() {
             let mut lines: Vec<_> = self.barren.iter().map(lacks).collect();

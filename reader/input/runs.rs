@@ -1,14 +1,15 @@
 //! Makes the model's runs out of logs and recordings.
 
+use super::Names;
 use super::log::piece::{Clock, Piece};
 use super::trace::Recording;
-use super::{Names, count};
 use crate::model::{Evidence, Run};
+use crate::units::counted;
 
 pub fn build(logs: Vec<Piece>, recordings: Vec<Recording>, names: &Names, notes: &mut Vec<String>) -> Vec<Run> {
     logs.iter().for_each(|log| log_notes(log, notes));
     recordings.iter().for_each(|recording| recording.notes(notes));
-    let mut runs: Vec<_> = logs.into_iter().map(from_log).chain(recordings.into_iter().map(from_recording)).collect();
+    let mut runs = super::join::runs(logs, recordings, notes);
     runs.iter_mut().for_each(|run| name_operations(run, names));
     runs.sort_by_key(|run| {
         let start = run.span_ns.and_then(|(first, _)| run.unix_ns(first));
@@ -66,17 +67,17 @@ pub fn name_operations(run: &mut Run, names: &Names) {
 fn log_notes(log: &Piece, notes: &mut Vec<String>) {
     let name = &log.sources[0];
     if log.dropped > 0 {
-        let messages = count(log.dropped, "message");
+        let messages = counted(log.dropped, "message");
         notes.push(format!(
             "{name}: asynchronous logging dropped {messages}, so counts are lower bounds. Raise -XX:AsyncLogBufferSize."
         ));
     }
     if log.gaps > 0 {
-        let places = count(log.gaps, "place");
+        let places = counted(log.gaps, "place");
         notes.push(format!("{name}: safepoint lines are missing in {places}, by its stamps and `Time since last`."));
     }
     if log.unbalanced > 0 {
-        let records = count(log.unbalanced, "record");
+        let records = counted(log.unbalanced, "record");
         notes.push(format!("{name}: in {records} the parts do not add up to the total. They are taken as printed."));
     }
     if log.coarse {

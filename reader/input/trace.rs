@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use ttsp::trace::{self as format, FORMAT_VERSION, Header, Sample, ThreadName, Throttle};
 
+use super::Names;
 use super::log::stamp::{LONGEST_NS, MOST_NS};
-use super::{Names, count};
 use crate::model::{Evidence, Safepoint, Tally};
+use crate::units::counted;
 
 pub enum Line {
     Header(Box<Header>),
@@ -225,11 +226,17 @@ impl Recording {
         }
     }
 
+    /// An empty recording, for the records that follow this one's.
+    pub fn continuation(&self) -> Self {
+        let (sources, header) = (self.sources.clone(), self.header.clone());
+        Self { sources, header, gc_start: self.gc_start, lines: self.lines, ..Self::default() }
+    }
+
     /// Adds the records of a later segment.
     pub fn append(&mut self, mut later: Recording) {
         self.missing_segments += later.header.segment.saturating_sub(self.header.segment).saturating_sub(1);
         self.header = later.header;
-        later.sources.retain(|source| self.sources.last() != Some(source));
+        later.sources.retain(|source| !self.sources.contains(source));
         self.sources.append(&mut later.sources);
         self.safepoints.append(&mut later.safepoints);
         self.timed.append(&mut later.timed);
@@ -286,12 +293,12 @@ impl Recording {
             notes.push(format!("{name} has lost its header, so its JVM and its clock are unknown."));
         }
         if self.missing_segments > 0 {
-            let segments = count(self.missing_segments, "segment");
+            let segments = counted(self.missing_segments, "segment");
             notes
                 .push(format!("{name}: the trace lacks {segments}, which rotation dropped or which you did not give."));
         }
         if self.lost > 0 {
-            let records = count(self.lost, "record");
+            let records = counted(self.lost, "record");
             notes.push(format!(
                 "{name}: the agent dropped {records} so as not to hold the JVM up, so counts are lower bounds."
             ));

@@ -66,6 +66,13 @@ pub fn runs(pieces: Vec<Piece>) -> (Vec<Piece>, Vec<Piece>) {
     (runs, strays)
 }
 
+/// Adds a piece that is known to come next in the run. `shift` puts its times on the run's clock.
+pub fn append(run: &mut Piece, mut piece: Piece, shift: Option<i64>) {
+    piece.move_by(shift);
+    piece.clock = run.clock;
+    absorb(run, piece, Link::Follows);
+}
+
 fn slack(run: &Piece) -> u64 {
     if run.coarse { COARSE_NS } else { 0 }
 }
@@ -174,9 +181,15 @@ fn copied_from(run: &Piece, piece: &Piece) -> Option<usize> {
 }
 
 fn absorb(run: &mut Piece, mut piece: Piece, link: Link) {
+    if let Link::Copy(index) = link
+        && !comparable(run, &piece)
+    {
+        let shift = run.safepoints[index].begin_ns.zip(piece.safepoints[0].begin_ns);
+        piece.move_by(shift.map(|(ours, theirs)| ours - theirs));
+        piece.clock = run.clock;
+    }
     let mut added = std::mem::take(&mut piece.safepoints);
     let (mut at, mut skipped) = (run.safepoints.len(), 0);
-    let mut same_clock = comparable(run, &piece);
     match link {
         Link::Table => {
             name_operations(&mut run.safepoints, &added);
@@ -190,18 +203,6 @@ fn absorb(run: &mut Piece, mut piece: Piece, link: Link) {
             for (ours, theirs) in run.safepoints[index..].iter_mut().zip(&added) {
                 ours.gc_pause_ns = ours.gc_pause_ns.or(theirs.gc_pause_ns);
                 ours.operation = ours.operation.or(theirs.operation);
-            }
-            if !same_clock {
-                let shift = run.safepoints[index].begin_ns.zip(added[0].begin_ns).map(|(ours, theirs)| ours - theirs);
-                let moved = |time: i64| {
-                    shift.map(|shift| time.saturating_add(shift).clamp(-super::stamp::MOST_NS, super::stamp::MOST_NS))
-                };
-                added.iter_mut().for_each(|safepoint| safepoint.begin_ns = safepoint.begin_ns.and_then(moved));
-                piece.span = piece.span.and_then(|(from, to)| moved(from).zip(moved(to)));
-                if let Some(shift) = shift.filter(|_| run.origins.is_empty()) {
-                    run.origins.extend(piece.origins.first().map(|(_, origin)| (0, origin.saturating_sub(shift))));
-                }
-                (piece.origins, piece.pauses, same_clock) = (Vec::new(), Vec::new(), true);
             }
             for (place, threads) in piece.timed_out.range(..skipped) {
                 run.timed_out.insert(index + place, threads.clone());
@@ -246,7 +247,7 @@ fn absorb(run: &mut Piece, mut piece: Piece, link: Link) {
         run.late_threads = std::mem::take(&mut piece.late_threads);
     }
     run.safepoints.splice(at..at, added.drain(skipped..));
-    if let Some((from, to)) = piece.span.filter(|_| same_clock) {
+    if let Some((from, to)) = piece.span {
         run.cover(from, to);
     }
     learn(run, piece);

@@ -61,6 +61,7 @@ pub struct Piece {
     /// Named by an `Entering` line, for the next record.
     pub operation: Option<u16>,
     pause_open: bool,
+    rows_waited: bool,
     /// The last stamp that the VM thread is sure to have written.
     latest: Option<i64>,
     counted: i64,
@@ -178,6 +179,56 @@ impl Pieces {
             (piece.facts.pid, piece.banner_id) = (stamp.id, stamp.id);
         }
         piece
+    }
+
+    /// Takes the safepoints read so far, but for those within `hold` of the latest line.
+    pub fn take(&mut self, hold: Option<i64>) -> Vec<Piece> {
+        let mut taken = std::mem::take(&mut self.closed);
+        for piece in &mut self.open {
+            let limit = hold.map(|hold| piece.span.map_or(i64::MIN, |(_, latest)| latest - hold));
+            let old = |safepoint: &Safepoint| {
+                limit.is_none_or(|limit| {
+                    safepoint.begin_ns.is_some_and(|begin| begin < limit - safepoint.total_ns as i64)
+                })
+            };
+            // Without stamps there is no telling which are old, so only the newest are held.
+            let ripe = piece
+                .safepoints
+                .partition_point(old)
+                .max(piece.safepoints.len().saturating_sub(if piece.span.is_some() { usize::MAX } else { 256 }));
+            let (held, later) = (piece.safepoints.split_off(ripe), piece.timed_out.split_off(&ripe));
+            let later = later.into_iter().map(|(index, threads)| (index - ripe, threads)).collect();
+            // The last row may be the twin of a record that is about to be written.
+            let rows = std::mem::take(&mut piece.rows);
+            let rows = if piece.records == 0 && !piece.rows_waited {
+                piece.rows_waited = !rows.is_empty();
+                piece.rows = rows;
+                Vec::new()
+            } else {
+                rows
+            };
+            piece.pauses.drain(..piece.pauses.len().saturating_sub(16));
+            piece.late_threads.truncate(4096);
+            piece.drifts.clear();
+            piece.origins.drain(..piece.origins.len().saturating_sub(16));
+            taken.push(Piece {
+                sources: piece.sources.clone(),
+                facts: piece.facts.clone(),
+                origins: piece.origins.clone(),
+                safepoints: std::mem::replace(&mut piece.safepoints, held),
+                timed_out: std::mem::replace(&mut piece.timed_out, later),
+                rows,
+                from_start: false,
+                previous_end: None,
+                pauses: Vec::new(),
+                drifts: Vec::new(),
+                late_threads: Vec::new(),
+                handshakes: std::mem::take(&mut piece.handshakes),
+                ..*piece
+            });
+        }
+        taken.iter_mut().for_each(Piece::finish);
+        taken
     }
 
     pub fn finish(mut self) -> Vec<Piece> {
@@ -337,6 +388,21 @@ impl Piece {
             }
             (self.safepoints, self.from_table) = (rows, true);
         }
+    }
+
+    pub fn moved(time: i64, shift: i64) -> i64 {
+        time.saturating_add(shift).clamp(-MOST_NS, MOST_NS)
+    }
+
+    /// Puts its times on another clock or, without a shift, forgets them.
+    pub fn move_by(&mut self, shift: Option<i64>) {
+        let moved = |time: i64| shift.map(|shift| Self::moved(time, shift));
+        self.safepoints.iter_mut().for_each(|safepoint| safepoint.begin_ns = safepoint.begin_ns.and_then(moved));
+        self.pauses.iter_mut().for_each(|pause| pause.end = pause.end.and_then(moved));
+        self.span = self.span.and_then(|(from, to)| moved(from).zip(moved(to)));
+        self.previous_end = self.previous_end.and_then(moved);
+        let origins = self.origins.iter().filter_map(|&(time, origin)| moved(time).zip(origin.checked_sub(shift?)));
+        self.origins = origins.collect();
     }
 
     /// The wall-clock time of 0, as of `time`.

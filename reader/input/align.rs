@@ -1,0 +1,273 @@
+//! Finds each of a recording's safepoints in a log, or the reason why the two are of different runs.
+//!
+//! Records whose lengths agree become anchors. The rest are paired by their place between anchors, so that a
+//! record with a wrong figure is still paired, and then shows as a disagreement.
+
+use std::ops::Range;
+
+use ttsp::trace::feature;
+
+use super::log::pauses::{self, Pause};
+use super::log::piece::{Clock, Piece};
+use super::trace::Recording;
+use super::{MS, SECOND};
+use crate::model::Safepoint;
+
+/// Stamps are whole milliseconds, and so is the wall clock that they are compared by.
+const STAMP_SLACK: i64 = 3 * MS;
+/// The VM thread stamps a record after it has woken every thread, and can lose its CPU to them first.
+const LATE_STAMP: i64 = 250 * MS;
+const MOST_CANDIDATES: usize = 256;
+
+pub struct Alignment {
+    /// Indexes into the log and the recording, both rising.
+    pub pairs: Vec<(u32, u32)>,
+    /// What to add to the recording's times to get the log's.
+    pub shift: Option<i64>,
+    /// The share of safepoints whose lengths agree, where both inputs cover the time.
+    pub score: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Precision {
+    /// The trace has the very clock readings that the log was made from.
+    Exact,
+    Microseconds,
+    Milliseconds,
+}
+
+struct Aligner<'a> {
+    log: &'a [Safepoint],
+    recording: &'a Recording,
+    precision: Precision,
+    /// Absent if the log has no stamps, or until an anchor has shown how they relate to the trace's times.
+    shift: Option<i64>,
+}
+
+/// A log index minus the id of the same safepoint. It changes only where the log lacks a line.
+type Diagonal = i128;
+
+pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
+    let header = &recording.header;
+    let pid = Some(header.pid).filter(|&pid| pid != 0);
+    differ("process", log.facts.pid, pid)?;
+    differ("JDK", log.facts.jdk, header.jdk)?;
+    differ("collector", log.facts.collector.as_ref(), header.collector.as_ref())?;
+
+    let began = recording.time(header.clock.monotonic_ns);
+    let both_uptime = log.clock == Some(Clock::Uptime) && header.clock.uptime_ns.is_some();
+    let by_wall = recording.origin().zip(log.origin_at(began)).and_then(|(ours, theirs)| ours.checked_sub(theirs));
+    let apart = by_wall.filter(|_| both_uptime).map(i64::unsigned_abs);
+    let precision = match () {
+        () if log.coarse || header.off.contains_key(feature::HOOK) => Precision::Milliseconds,
+        () if log.one_line || log.from_table => Precision::Exact,
+        () => Precision::Microseconds,
+    };
+    let stamped = log.clock.is_some_and(|clock| clock != Clock::Counted) && log.safepoints[0].begin_ns.is_some();
+    let shift = if both_uptime { Some(0) } else { by_wall }.filter(|shift| stamped && shift.abs() < i64::MAX / 2);
+    let mut aligner = Aligner { log: &log.safepoints, recording, precision, shift };
+    let anchors = aligner.anchors(stamped);
+    let pairs = aligner.fill(&anchors);
+
+    let overlap = aligner.overlap(log.span, &pairs);
+    let score = anchors.len() as f64 / overlap.max(1) as f64;
+    let on_time = pairs
+        .iter()
+        .filter(|&&(i, j)| aligner.lateness(i as usize, j as usize).is_some_and(|late| late.abs() <= STAMP_SLACK));
+    let on_time = on_time.count() * 2 > overlap;
+    // Two JVMs that one script starts can share their first millisecond, and containers share pids.
+    let same_start = apart.is_some_and(|apart| apart <= STAMP_SLACK as u64);
+    let same_pid = pid.is_some() && log.facts.pid == pid;
+    let other_start = apart.is_some_and(|apart| apart > 20 * MS as u64);
+    let same_run = match precision {
+        _ if recording.safepoints.is_empty() => !other_start && (same_start || pauses_fit(log, recording, shift)),
+        _ if overlap == 0 => same_start && same_pid,
+        Precision::Exact if score >= 0.3 => true,
+        Precision::Exact => same_start && on_time && (same_pid || overlap <= 2),
+        _ if other_start => false,
+        _ if same_start => on_time || score >= 0.5,
+        _ => score >= 0.5 && (on_time || !stamped),
+    };
+    if same_run {
+        let first = pairs
+            .first()
+            .and_then(|&(i, j)| log.safepoints[i as usize].begin_ns.zip(aligner.ours(j as usize).begin_ns));
+        return Ok(Alignment { shift: aligner.shift.or(first.map(|(theirs, ours)| theirs - ours)), pairs, score });
+    }
+    Err(match apart {
+        Some(apart) if other_start => format!("their JVMs started {:.3} s apart", apart as f64 / SECOND as f64),
+        _ if recording.safepoints.is_empty() => "nothing in them shows that they are of one run".into(),
+        _ if overlap == 0 && shift.is_some() => "they cover different times".into(),
+        _ => "their safepoints differ in time and length, so they are of different runs".into(),
+    })
+}
+
+fn differ<T: PartialEq + std::fmt::Display>(what: &str, log: Option<T>, trace: Option<T>) -> Result<(), String> {
+    match log.zip(trace).filter(|(log, trace)| log != trace) {
+        Some((log, trace)) => Err(format!("the log is of {what} {log} and the trace of {what} {trace}")),
+        None => Ok(()),
+    }
+}
+
+/// For a trace with JVMTI's events only.
+fn pauses_fit(log: &Piece, recording: &Recording, shift: Option<i64>) -> bool {
+    let pauses: Vec<_> =
+        recording.first_pauses.iter().map(|&(end, ns)| Pause { end: Some(end), ns, id: None }).collect();
+    shift.and_then(|shift| pauses::fit(&log.safepoints, &pauses, shift, 0)).is_some_and(|share| share >= 0.8)
+}
+
+impl Aligner<'_> {
+    fn ours(&self, j: usize) -> &Safepoint {
+        &self.recording.safepoints[j]
+    }
+
+    fn diagonal(&self, i: usize, j: usize) -> Diagonal {
+        i as i128 - i128::from(self.recording.timed[j].id)
+    }
+
+    fn on(&self, diagonal: Diagonal, j: usize) -> Option<usize> {
+        usize::try_from(diagonal + i128::from(self.recording.timed[j].id)).ok().filter(|&i| i < self.log.len())
+    }
+
+    /// How much later the log has the safepoint end.
+    fn lateness(&self, i: usize, j: usize) -> Option<i64> {
+        let end = |safepoint: &Safepoint| Some(safepoint.begin_ns? + safepoint.total_ns as i64);
+        Some(end(&self.log[i])?.saturating_sub(end(self.ours(j))?).saturating_sub(self.shift?).max(-i64::MAX))
+    }
+
+    fn same_operation(&self, i: usize, j: usize) -> bool {
+        self.log[i].operation.zip(self.ours(j).operation).is_none_or(|(theirs, ours)| theirs == ours)
+    }
+
+    /// Below 1 if the two agree in length.
+    fn distance(&self, i: usize, j: usize) -> f64 {
+        let (theirs, ours) = (&self.log[i], self.ours(j));
+        let total = theirs.total_ns.abs_diff(ours.total_ns) as f64;
+        let reaching =
+            theirs.reaching_ns.zip(ours.reaching_ns).map_or(0, |(theirs, ours)| theirs.abs_diff(ours)) as f64;
+        match self.precision {
+            Precision::Exact => total,
+            Precision::Microseconds => (total / 100_000.0).max(reaching / 10_000.0),
+            Precision::Milliseconds => {
+                total.max(reaching) / 3e6 + if ours.total_ns > 4 * theirs.total_ns + MS as u64 { 1.0 } else { 0.0 }
+            }
+        }
+    }
+
+    fn agree(&self, i: usize, j: usize) -> bool {
+        let near = || self.lateness(i, j).is_none_or(|late| (-STAMP_SLACK..=LATE_STAMP).contains(&late));
+        self.distance(i, j) < 1.0 && (self.precision == Precision::Exact || (near() && self.same_operation(i, j)))
+    }
+
+    /// How badly the next few records fit a diagonal.
+    fn cost(&self, diagonal: Diagonal, j: usize) -> f64 {
+        let cost = |j| self.on(diagonal, j).filter(|&i| self.agree(i, j)).map_or(1.0, |i| self.distance(i, j));
+        (j..self.recording.timed.len().min(j + 8)).map(cost).sum()
+    }
+
+    fn best(&self, candidates: Range<usize>, j: usize) -> Option<(f64, usize)> {
+        let costs = candidates.filter(|&i| self.agree(i, j)).map(|i| (self.cost(self.diagonal(i, j), j), i));
+        costs.min_by(|a, b| a.0.total_cmp(&b.0))
+    }
+
+    /// The log's records, from `from` on, that could have been stamped for this one.
+    fn around(&self, j: usize, from: usize) -> Option<Range<usize>> {
+        let end = (self.ours(j).begin_ns? + self.ours(j).total_ns as i64).saturating_add(self.shift?);
+        let before = |time: i64| {
+            move |theirs: &Safepoint| theirs.begin_ns.is_none_or(|begin| begin + (theirs.total_ns as i64) < time)
+        };
+        let start = from + self.log[from..].partition_point(before(end.saturating_sub(STAMP_SLACK)));
+        let most = &self.log[start..self.log.len().min(start + MOST_CANDIDATES)];
+        Some(start..start + most.partition_point(before(end.saturating_add(LATE_STAMP))))
+    }
+
+    fn anchors(&mut self, stamped: bool) -> Vec<(usize, usize)> {
+        let count = self.recording.timed.len();
+        let mut diagonal = None;
+        if self.shift.is_none() {
+            // With no clock in common, look through the whole log for a few of the records.
+            let probes = (0..count).step_by(count.div_ceil(16).max(1));
+            let found = probes.filter_map(|j| {
+                self.best(0..self.log.len(), j).map(|(cost, i)| (cost + (j + 8).saturating_sub(count) as f64, i, j))
+            });
+            let Some((_, i, j)) = found.min_by(|a, b| a.0.total_cmp(&b.0)) else { return Vec::new() };
+            diagonal = Some(self.diagonal(i, j));
+            let shifts = (j..count.min(j + 8)).filter_map(|next| {
+                let theirs = self.on(self.diagonal(i, j), next).filter(|&i| self.agree(i, next))?;
+                Some(self.log[theirs].begin_ns? - self.ours(next).begin_ns?)
+            });
+            self.shift = shifts.min().filter(|_| stamped);
+        }
+        let (mut anchors, mut from) = (Vec::new(), 0);
+        for j in 0..count {
+            let expected = diagonal.and_then(|diagonal| self.on(diagonal, j));
+            let found = expected.filter(|&i| i >= from && self.agree(i, j)).or_else(|| {
+                let by_order = expected.unwrap_or(from).saturating_sub(64).max(from)
+                    ..self.log.len().min(expected.unwrap_or(from) + 64);
+                let (cost, i) = self.best(self.around(j, from).unwrap_or(by_order), j)?;
+                // One record that looks like its neighbour is no reason to think that a line is missing.
+                diagonal.is_none_or(|old| cost < self.cost(old, j)).then_some(i)
+            });
+            if let Some(i) = found {
+                anchors.push((i, j));
+                (diagonal, from) = (Some(self.diagonal(i, j)), i + 1);
+            }
+        }
+        anchors
+    }
+
+    /// The anchors, and the records between them that stand in the same place.
+    fn fill(&self, anchors: &[(usize, usize)]) -> Vec<(u32, u32)> {
+        let mut pairs = Vec::with_capacity(anchors.len());
+        let (mut from, mut next, mut before) = (0, 0, None);
+        let count = self.recording.timed.len();
+        for anchor in anchors.iter().copied().map(Some).chain([None]) {
+            let (limit, stop) = anchor.unwrap_or((self.log.len(), count));
+            let after = anchor.map(|(i, j)| self.diagonal(i, j));
+            for j in next..stop {
+                let misfit = |i: usize, j: usize| {
+                    self.lateness(i, j)
+                        .map_or(0, i64::unsigned_abs)
+                        .saturating_add(self.log[i].total_ns.abs_diff(self.ours(j).total_ns))
+                };
+                let plausible = |&i: &usize| {
+                    let near = self.lateness(i, j).is_none_or(|late| (-STAMP_SLACK..=LATE_STAMP).contains(&late));
+                    near && self.same_operation(i, j) && (j + 1 == stop || misfit(i, j) <= misfit(i, j + 1))
+                };
+                let by_time = anchors.is_empty().then(|| self.around(j, from)).flatten().unwrap_or_default();
+                let candidates =
+                    [before, after].into_iter().flatten().filter_map(|diagonal| self.on(diagonal, j)).chain(by_time);
+                let settled = before.is_some() && before == after;
+                let candidates = candidates.filter(|i| (from..limit).contains(i) && (settled || plausible(i)));
+                if let Some(i) = candidates.min_by_key(|&i| misfit(i, j)) {
+                    pairs.push((i as u32, j as u32));
+                    from = i + 1;
+                }
+            }
+            if let Some((i, j)) = anchor {
+                pairs.push((i as u32, j as u32));
+                (from, next, before) = (i + 1, j + 1, after);
+            }
+        }
+        pairs
+    }
+
+    /// How many safepoints both should have.
+    fn overlap(&self, log_span: Option<(i64, i64)>, pairs: &[(u32, u32)]) -> usize {
+        let within = |safepoints: &[Safepoint], (from, to): (i64, i64), shift: i64| {
+            let place = |time: i64| {
+                safepoints.partition_point(|safepoint| safepoint.begin_ns < Some(time.saturating_add(shift)))
+            };
+            place(to).saturating_sub(place(from))
+        };
+        let most = self.log.len().min(self.recording.timed.len());
+        let overlap = match (self.shift, log_span, self.recording.span) {
+            (Some(shift), Some(theirs), Some(ours)) => {
+                within(self.log, ours, shift).min(within(&self.recording.safepoints, theirs, shift.saturating_neg()))
+            }
+            // Without times, a long stretch that agrees is proof enough.
+            _ => most.min(pairs.len().max(16)),
+        };
+        overlap.max(pairs.len())
+    }
+}
