@@ -197,6 +197,6 @@ impl Arrivals {
     pub fn has_arrived(&self, memory: &impl Memory, thread: u64) -> Option<bool> {
         let record = self.record.pointer(memory, thread)?;
         let safe = memory.u8(record.wrapping_add(16))? == 1;
-        Some(safe || (self.old_protocol && memory.u8(record.wrapping_add(1))? != 0))
+        Some(safe || (self.old_protocol && memory.u16(record)? != 0))
     }
 }

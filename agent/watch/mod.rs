@@ -68,6 +68,8 @@ struct Board {
     /// The last whose wait reached the threshold, and when it began.
     long_wait: AtomicU64,
     long_wait_begin_ns: AtomicU64,
+    /// Up to JDK 12: only threads in the VM are left to wait for.
+    spinning_over: AtomicBool,
     /// The safepoint to which `late` belongs.
     late_in: AtomicU64,
     /// `JavaThread` pointers, or 0.
@@ -147,7 +149,15 @@ impl Watch {
 
     /// Whether `thread` is holding up the safepoint that is armed.
     fn is_late(&self, memory: &impl Memory, thread: u64) -> bool {
-        self.arrivals.get().and_then(|arrivals| arrivals.has_arrived(memory, thread)) == Some(false)
+        let waited_for = self.arrivals.get().and_then(|arrivals| arrivals.has_arrived(memory, thread)) == Some(false);
+        // Up to JDK 12 a thread that has stopped queues, in the VM, for a lock that the VM thread holds while it spins.
+        let may_be_queueing = || {
+            self.threads.is_old_protocol()
+                && self.hooked.load(Relaxed)
+                && !self.board.spinning_over.load(SeqCst)
+                && !self.threads.state(memory, thread).is_some_and(|state| state.is_in_java())
+        };
+        waited_for && !may_be_queueing()
     }
 
     /// Threads that have been late since the last call.

@@ -91,6 +91,9 @@ impl Tracker {
             return;
         }
         let at_ns = os::now_ns().saturating_sub(self.begin_ns);
+        if let (None, Some(passage)) = (sleep_ns, &mut self.passage) {
+            passage.all_listed &= watch.board.spinning_over.swap(true, SeqCst);
+        }
         self.note_late(watch, memory, at_ns);
         let Some(passage) = &mut self.passage else { return };
         passage.ticks = passage.ticks.saturating_add(1);
@@ -100,7 +103,7 @@ impl Tracker {
 
         // Starting at half the threshold leaves time for a sample of a wait that only just reaches it.
         let due = at_ns * 2 >= watch.threshold_ns.load(Relaxed);
-        if !passage.sampling && (due || sleep_ns.is_none()) && (passage.ticks > 1 || sleep_ns.is_none()) {
+        if sleep_ns.is_none() || (!passage.sampling && due && passage.ticks > 1) {
             passage.sampling = true;
             let id = passage.id;
             self.sample_busy_threads(watch, memory, id, at_ns);
@@ -232,6 +235,7 @@ impl Tracker {
         passage.seen.released_ns = os::now_ns().saturating_sub(self.begin_ns);
         watch.board.stopped.store(passage.id, Release);
         watch.board.id.store(passage.id + 1, Release);
+        watch.board.spinning_over.store(false, Release);
 
         let long = passage
             .seen

@@ -104,7 +104,9 @@ pub fn blame(safepoint: &Safepoint, evidence: Option<&Evidence>) -> Blame {
     let armed_ns = evidence.seen.armed_ns.or(threads.iter().map(|thread| thread.first_ns).min());
     let held_ns = |thread: &LateThread| {
         let until_ns = arrival_ns(thread, wait, evidence.seen.waiting_ns, waited_ns);
-        until_ns.saturating_sub(thread.first_ns.min(armed_ns.unwrap_or(u64::MAX)))
+        // A thread in Java code has been late since the polls were armed. So has any other, if every look was complete.
+        let from_start = armed_ns.filter(|_| wait.hooked || thread.is_in_java());
+        until_ns.saturating_sub(from_start.map_or(thread.first_ns, |armed_ns| armed_ns.min(thread.first_ns)))
     };
     let threads_ns = threads.iter().map(held_ns).max().unwrap_or(0);
     // Only the hook can tell that nobody was late: a timer misses what happens between its looks.

@@ -76,13 +76,28 @@ pub fn read<'a>(samples: &[&'a Sample]) -> Option<Reading<'a>> {
         activity = Activity::CountedLoop;
     }
     let mut stack = sample.stack.clone();
-    let innermost_java = stack.iter().position(|frame| frame.kind.is_java());
-    if let (Some(at), Some(call)) = (innermost_java, &sample.call)
-        && (at > 0 || activity == Activity::Intrinsic)
+    if let Some(at) = stack.iter().position(|frame| frame.kind.is_java())
+        && let Some(call) = call_under_way(sample, at, activity)
     {
-        stack.insert(at, Frame { name: call.clone(), kind: FrameKind::Stub, file: None, line: None });
+        stack.insert(at, Frame { name: call.into(), kind: FrameKind::Stub, file: None, line: None });
     }
     Some(Reading { activity, sample, stack })
+}
+
+/// The Java call or allocation that the frames above `innermost_java` are carrying out.
+fn call_under_way(sample: &Sample, innermost_java: usize, activity: Activity) -> Option<&str> {
+    let (above, caller) = (&sample.stack[..innermost_java], &sample.stack[innermost_java]);
+    let copies = above.last().is_some_and(|frame| frame.name.contains("arraycopy")) && !caller.name.contains("Unsafe.");
+    match sample.call.as_deref() {
+        Some(call) if is_bulk_call(call) && activity == Activity::Intrinsic => Some(call),
+        // A stub's caller is known to the line, but the bytecode may be one that works out an argument.
+        _ if copies => Some("java.lang.System.arraycopy"),
+        call => call.filter(|_| !above.is_empty()),
+    }
+}
+
+fn is_bulk_call(call: &str) -> bool {
+    INLINED_BULK_CALLS.iter().any(|bulk| call.starts_with(bulk))
 }
 
 fn java_frames(sample: &Sample) -> impl Iterator<Item = (&str, Option<u32>)> {
@@ -97,7 +112,7 @@ fn of_sample(sample: &Sample) -> Activity {
     let is_stub = |parts: &[&str]| {
         above_java().any(|frame| frame.kind == FrameKind::Stub && parts.iter().any(|part| frame.name.contains(part)))
     };
-    let bulk_call = sample.call.as_ref().is_some_and(|call| INLINED_BULK_CALLS.iter().any(|c| call.starts_with(c)));
+    let bulk_call = sample.call.as_deref().is_some_and(is_bulk_call);
     let caller = sample.stack.iter().find(|frame| frame.kind.is_java()).map(|frame| frame.kind);
     if is_stub(&["nep_invoker_blob"]) {
         Activity::CriticalNative

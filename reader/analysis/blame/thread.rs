@@ -37,6 +37,12 @@ impl<'a> LateThread<'a> {
         Self { tid, late, samples, first_ns, last_ns, cpu_ns }
     }
 
+    pub fn is_in_java(&self) -> bool {
+        let mut states =
+            self.late.iter().map(|late| &late.state).chain(self.samples.iter().map(|sample| &sample.state));
+        states.all(|state| state == "_thread_in_Java")
+    }
+
     pub fn culprit(&self, late_ns: u64, throttled_ns: u64) -> Culprit {
         let slowed_by = self.slowed_by(late_ns, throttled_ns);
         let lacked_cpu = slowed_by.iter().any(|by| matches!(by, SlowedBy::CpuStarved | SlowedBy::CpuThrottled));
