@@ -48,6 +48,7 @@ pub fn percent(part: u64, whole: u64) -> String {
         _ if part == 0 => "0%".into(),
         ..0.1 => "<0.1%".into(),
         share @ ..9.95 => format!("{share:.1}%"),
+        99.5.. if part < whole => ">99%".into(),
         share => format!("{share:.0}%"),
     }
 }

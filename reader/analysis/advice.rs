@@ -116,7 +116,7 @@ pub fn explain(cause: Cause, culprit: Option<&Culprit>, slowed_by: &[SlowedBy], 
             "A compiled loop without a safepoint poll",
             "The JIT compiler left the poll out of this counted loop, so the JVM waits for it to end.",
             Advice {
-                code: Some("split the loop: a method that is not inlined for each 10,000 rounds or so."),
+                code: Some("split the loop into short runs, each a call to a method that is not inlined."),
                 ..loop_polls(jvm)
             },
         ),

@@ -20,6 +20,8 @@ pub struct Summary {
     pub total: Distribution,
     /// Time stopped in natural safepoints beyond the pauses that the GC log gives. `None` without a GC log.
     pub hidden_ns: Option<u64>,
+    /// Time stopped in the natural safepoints of those runs that have a GC log.
+    pub logged_ns: u64,
     /// GC pauses of JVMs whose safepoints could not be seen.
     pub jvmti_pauses: Tally,
     pub handshakes: Tally,
@@ -140,7 +142,8 @@ pub fn summarise<'a>(views: &[View<'a>]) -> (Summary, Vec<Operation<'a>>) {
             rows[row].0.sums.add(Sums::of(safepoint));
             rows[row].1.extend(safepoint.reaching_ns);
             values.push(safepoint.total_ns);
-            if !provoked {
+            if !provoked && view.has_gc_log() {
+                summary.logged_ns = summary.logged_ns.saturating_add(safepoint.total_ns);
                 let claimed_ns = safepoint.gc_pause_ns.unwrap_or(0);
                 hidden_ns = hidden_ns.saturating_add(safepoint.total_ns.saturating_sub(claimed_ns));
             }

@@ -56,7 +56,7 @@ pub fn conclude(report: &Report) -> Conclusion {
     // Where a thread is all that is known, a machine short of CPU is the likelier story.
     let reasoned = major.iter().any(|finding| finding.cause != super::stall::Cause::LateThread);
 
-    if let Some(conclusion) = never_ended(report) {
+    if let Some(conclusion) = never_ended(report, found.max_ns) {
         conclusion
     } else if found.count > 0 && holds_its_own(found) && (reasoned || found.sum_ns >= noise.sum_ns) {
         stalls_found(report, &major)
@@ -86,9 +86,11 @@ fn times(count: u64) -> String {
     if count == 1 { "once".into() } else { counted(count, "time") }
 }
 
-fn never_ended(report: &Report) -> Option<Conclusion> {
-    // Any JVM that is killed may happen to be in a short wait.
-    let wait = report.unfinished.iter().max_by_key(|wait| wait.waited_ns).filter(|w| w.waited_ns >= NOTICEABLE_NS)?;
+/// Any recording may happen to end in an ordinary wait. One that outlasts all the others may be a hang.
+fn never_ended(report: &Report, worst_found_ns: u64) -> Option<Conclusion> {
+    let least_ns = worst_found_ns.saturating_mul(2).max(NOTICEABLE_NS);
+    let waits = report.unfinished.iter().filter(|wait| wait.waited_ns >= least_ns && !wait.blame.is_noise());
+    let wait = waits.max_by_key(|wait| wait.waited_ns)?;
     let thread = wait.blame.culprits.first().map(|c| format!(" for thread {}", c.thread)).unwrap_or_default();
     let headline = format!("The trace ends with the JVM still waiting{thread}, after {}.", time(wait.waited_ns));
     Some(conclusion(Verdict::Stalls, "STALLS FOUND", headline, None))
@@ -124,15 +126,15 @@ fn stalls_unexplained(report: &Report) -> Conclusion {
     let (natural, all) = (report.unexplained.natural, report.unexplained.all());
     let (label, waits) = if natural.count > 0 { ("STALLS FOUND", natural) } else { ("STALL RISK", all) };
     let headline = format!(
-        "The JVM waited {} or more for its threads to stop {}{}, at worst {}.",
-        time(report.threshold_ns),
-        times(waits.count),
+        "{}{} took {} or more to reach, at worst {}.",
+        counted(waits.count, "safepoint"),
         during(report, "in"),
+        time(report.threshold_ns),
         time(waits.max_ns)
     );
     let detail = match report.runs.iter().any(|view| view.run.trace.is_some()) {
         true => "Too little of these waits was seen to name a cause.",
-        false => "A log cannot say who was late, or whether the machine was short of CPU. `ttsp run` can.",
+        false => "A log cannot say who was late, or whether the machine was short of CPU. A trace can.",
     };
     conclusion(Verdict::Stalls, label, headline, Some(detail.into()))
 }
@@ -181,7 +183,7 @@ fn vm_work(report: &Report, work: Tally) -> Conclusion {
     let (label, what, cost) = match other {
         _ if gc.sum_ns >= work.sum_ns / 2 => ("IT IS GC", "GC", gc),
         Some((name, cost)) => ("IT IS VM WORK", name, cost),
-        None => ("IT IS VM WORK", "GC and other VM work", work),
+        None => ("IT IS GC OR VM WORK", "GC and other VM work", work),
     };
     let stopped = time(natural.total.sum_ns.saturating_add(report.summary.jvmti_pauses.sum_ns));
     let (headline, mut detail) = match natural.reaching.count {
@@ -197,7 +199,7 @@ fn vm_work(report: &Report, work: Tally) -> Conclusion {
                 time(cost.max_ns),
                 time(natural.reaching.sum_ns)
             ),
-            match report.findings.first().is_some_and(|finding| !finding.minor) {
+            match natural.reaching.max_ns >= NOTICEABLE_NS {
                 true => "The stalls below are small beside it.".to_string(),
                 false => "Safepoint flags will not help.".to_string(),
             },

@@ -6,6 +6,7 @@ pub mod check;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+mod follow;
 pub mod manual;
 pub mod report;
 pub mod run;

@@ -36,6 +36,9 @@ pub struct Args {
     at: Option<Moment>,
     #[command(flatten)]
     range: Range,
+    /// Keep reading as the inputs grow and rotate: print each stall, or keep the metrics in -o FILE current
+    #[arg(long, conflicts_with_all = ["at", "since", "until"])]
+    follow: bool,
     /// Put a label on every metric, to tell apart JVMs that share an exporter
     #[arg(long = "label", value_name = "NAME=VALUE")]
     pub labels: Vec<Label>,
@@ -72,7 +75,7 @@ impl Args {
     }
 
     /// `-o gc.log trace.ndjson gc.log` is an easy slip, and the log cannot be had again.
-    fn refuse_to_overwrite(&self, inputs: impl Iterator<Item = impl AsRef<Path>>) -> anyhow::Result<()> {
+    pub fn refuse_to_overwrite(&self, inputs: impl Iterator<Item = impl AsRef<Path>>) -> anyhow::Result<()> {
         let identity =
             |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()));
         let Some(output) = self.output.as_deref().and_then(identity) else { return Ok(()) };
@@ -90,6 +93,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         return Err(hinted("only metrics have labels", "add --format openmetrics"));
     }
     args.refuse_to_overwrite(args.inputs.iter())?;
+    if args.follow {
+        return super::follow::run(&args).map(|()| Status::FINE);
+    }
     let inputs = input::read(&args.inputs)?;
     args.refuse_to_overwrite(inputs.runs.iter().flat_map(|run| &run.sources))?;
     let report = match &args.at {
@@ -120,7 +126,7 @@ pub fn to_stream(stream: impl RawStream, write: impl FnOnce(Output) -> io::Resul
     buffered(stream, colour, write)
 }
 
-fn buffered(out: impl Write, colour: bool, write: impl FnOnce(Output) -> io::Result<()>) -> io::Result<()> {
+pub fn buffered(out: impl Write, colour: bool, write: impl FnOnce(Output) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
     write(Output { out: &mut out, colour })?;
     out.flush()

@@ -40,7 +40,6 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             Some("styles") => STYLES.iter().try_for_each(|style| out.write_all(style.as_bytes()))?,
             Some("scripts") => SCRIPTS.iter().try_for_each(|script| out.write_all(script.as_bytes()))?,
             Some("text") => preformatted(out, |page| text::write(report, page))?,
-            Some("stopped") => preformatted(out, |page| text::time_stopped(report, page))?,
             Some("unfinished") => preformatted(out, |page| text::unfinished(report, page))?,
             Some("appendix") => preformatted(out, |page| text::appendix(report, page))?,
             Some("data") => {
@@ -86,6 +85,10 @@ fn data(report: &Report, axis: &Axis, paths: Value) -> Value {
         "headline": printable(headline),
         "details": lines(details),
         "jvms": lines(text::jvms(report)),
+        "stopped": text::stopped(report),
+        "work": ms(report.summary.natural.work.sum_ns),
+        "waiting": ms(report.summary.natural.reaching.sum_ns),
+        "remarks": text::remarks(report),
         "findings": findings.collect::<Value>(),
         "operations": operations.collect::<Value>(),
         "runs": axis.runs,

@@ -8,7 +8,7 @@ use super::page::{BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN, Page};
 use crate::analysis::findings::by_weight;
 use crate::analysis::stall::Kind;
 use crate::analysis::summary::{Distribution, Sums};
-use crate::analysis::verdict::Verdict;
+use crate::analysis::verdict::{NOTICEABLE_NS, Verdict};
 use crate::analysis::{Report, Waits};
 use crate::model::Tally;
 use crate::units::{counted, number, percent, time, time_or_unknown};
@@ -64,7 +64,8 @@ pub fn jvms(report: &Report) -> Vec<String> {
 }
 
 pub fn unfinished(report: &Report, page: &mut Page) -> io::Result<()> {
-    report.unfinished.iter().try_for_each(|wait| stalls::unfinished(wait, page))
+    let mut long = report.unfinished.iter().filter(|wait| wait.waited_ns >= NOTICEABLE_NS);
+    long.try_for_each(|wait| stalls::unfinished(wait, page))
 }
 
 /// All that follows the findings.
@@ -80,39 +81,43 @@ pub fn appendix(report: &Report, page: &mut Page) -> io::Result<()> {
     notes(report, page)
 }
 
-pub fn time_stopped(report: &Report, page: &mut Page) -> io::Result<()> {
-    let summary = &report.summary;
-    let Sums { total, reaching, work, gc_pause } = summary.natural;
-    if summary.all().total.count > 0 {
+fn time_stopped(report: &Report, page: &mut Page) -> io::Result<()> {
+    let Sums { total, reaching, work, .. } = report.summary.natural;
+    let (stopped, remarks) = (stopped(report), remarks(report));
+    if stopped.is_some() || !remarks.is_empty() {
         page.blank()?;
     }
-    if reaching.count > 0 {
-        let share = summary.span_ns.map(|ns| format!(" ({})", percent(total.sum_ns, ns))).unwrap_or_default();
-        let lead = format!("Stopped {}{share}", time(total.sum_ns));
+    if let Some(lead) = stopped {
         let row = |lead: &str, what, ns: u64| {
-            let bar = "#".repeat((20.0 * ns as f64 / total.sum_ns.max(1) as f64).round() as usize);
+            let bar = "#".repeat((20.0 * ns as f64 / total.sum_ns.max(1) as f64).round().min(20.0) as usize);
             format!("{lead}   {what:<19}  {:>8}  {bar}", time(ns))
         };
         page.line(PLAIN, &row(&lead, "GC and VM work", work.sum_ns))?;
         page.line(PLAIN, &row(&" ".repeat(lead.len()), "waiting for threads", reaching.sum_ns))?;
     }
-    if let Some(hidden_ns) = summary.hidden_ns.filter(|_| total.count > 0) {
-        let (shown, hidden) = (time(gc_pause.sum_ns), time(hidden_ns));
-        let share = percent(hidden_ns, total.sum_ns);
-        page.line(
-            PLAIN,
-            &format!("The GC log shows {shown} of pauses, and leaves out {hidden}: {share} of the time stopped."),
-        )?;
-    }
-    let provoked = summary.provoked;
-    if provoked.total.count > 0 {
+    remarks.iter().try_for_each(|remark| page.line(PLAIN, remark))
+}
+
+/// `Stopped 2.09 s (13%)`, if that time can be split into waiting and work.
+pub fn stopped(report: &Report) -> Option<String> {
+    let Sums { total, reaching, .. } = report.summary.natural;
+    let share = report.summary.span_ns.map(|ns| format!(" ({})", percent(total.sum_ns, ns))).unwrap_or_default();
+    (reaching.count > 0).then(|| format!("Stopped {}{share}", time(total.sum_ns)))
+}
+
+/// What the GC log leaves out of the time stopped, and what this report does.
+pub fn remarks(report: &Report) -> Vec<String> {
+    let (summary, provoked) = (&report.summary, report.summary.provoked);
+    let hidden = summary.hidden_ns.filter(|_| summary.natural.total.count > 0).map(|hidden_ns| {
+        let shown_ns = summary.logged_ns.saturating_sub(hidden_ns);
+        let (shown, hidden, share) = (time(shown_ns), time(hidden_ns), percent(hidden_ns, summary.logged_ns));
+        format!("The GC log shows {shown} of pauses, and leaves out {hidden}: {share} of the time stopped.")
+    });
+    let risk = (provoked.total.count > 0).then(|| {
         let (count, waited) = (counted(provoked.total.count, "provoked safepoint"), time(provoked.reaching.sum_ns));
-        page.line(
-            PLAIN,
-            &format!("{count} waited {waited} in all. That shows risk, and is not counted as time lost."),
-        )?;
-    }
-    Ok(())
+        format!("{count} waited {waited} in all. That shows risk, and is not counted as time lost.")
+    });
+    hidden.into_iter().chain(risk).collect()
 }
 
 fn findings(report: &Report, page: &mut Page) -> io::Result<()> {
@@ -167,9 +172,7 @@ fn other_waits(report: &Report, page: &mut Page) -> io::Result<()> {
         page.blank()?;
         page.paragraph(BOLD, "Cause not known  ", &waits(report.unexplained))?;
         // A trace's few short leftovers do not need a table.
-        if report.unexplained.all().max_ns >= crate::analysis::verdict::NOTICEABLE_NS
-            || report.runs.iter().all(|view| view.run.trace.is_none())
-        {
+        if report.unexplained.all().max_ns >= NOTICEABLE_NS || report.runs.iter().all(|view| view.run.trace.is_none()) {
             stalls::table(report, &report.worst(5, |stall| stall.kind() == Kind::Unexplained), page)?;
         }
     }
@@ -202,7 +205,9 @@ fn figures(report: &Report, page: &mut Page) -> io::Result<()> {
         let heading =
             cells([&counted(summary.all().total.count, "safepoint"), "median", "90%", "99%", "99.9%", "worst"]);
         page.blank()?;
-        page.table(0, "<>>>>>", &[heading, row("waited", &summary.reaching), row("frozen", &summary.total)])?;
+        let waited = (summary.all().reaching.count > 0).then(|| row("waited", &summary.reaching));
+        let rows: Vec<_> = [heading].into_iter().chain(waited).chain([row("frozen", &summary.total)]).collect();
+        page.table(0, "<>>>>>", &rows)?;
     }
     if report.operations.iter().any(|operation| operation.name.is_some()) {
         let mut rows = vec![cells(["operation", "count", "waited", "99%", "worst", "work", "worst", "frozen"])];

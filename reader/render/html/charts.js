@@ -69,11 +69,12 @@ function makeTimeline(whole, waitsOnly, onSelect) {
   };
 
   const parent = byId("timeline");
-  const seconds = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000];
+  const seconds = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 604800, 2592000];
   const chart = new uPlot(
     {
       width: parent.clientWidth,
       height: 230,
+      padding: [10, 44, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false } },
       series: [{}, { paths: () => null, points: { show: false } }],

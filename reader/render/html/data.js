@@ -7,6 +7,7 @@
  * @typedef {{title: string, place: string, minor: boolean, cost: string, thread: string | null,
  *   where: [boolean, string][], why: string, fix: [string, string][]}} Finding
  * @typedef {{verdict: string, label: string, headline: string, details: string[], jvms: string[],
+ *   stopped: string | null, work: number, waiting: number, remarks: string[],
  *   findings: Finding[], operations: {name: string, provoked: boolean}[], runs: Stretch[], gcLog: boolean,
  *   paths: {names: string[], own: number | null}[], millionths: number[], waited: number[], frozen: number[]}} Data
  */

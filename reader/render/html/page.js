@@ -10,6 +10,17 @@ function showVerdict() {
     ...report.details.map((text) => element("p", "", text)),
     ...report.jvms.map((text) => element("p", "dim", text)),
   );
+  if (report.stopped !== null) {
+    /** @type {(name: string, className: string, ms: number) => HTMLElement[]} */
+    const share = (name, className, ms) => {
+      const bar = element("i", className);
+      bar.style.width = `${(100 * ms) / (report.work + report.waiting)}%`;
+      return [element("span", "", name), element("span", "", time(ms)), bar];
+    };
+    const rows = [...share("GC and VM work", "work", report.work), ...share("waiting for threads", "waited", report.waiting)];
+    byId("stopped").append(element("div", "shares", element("b", "", report.stopped), ...rows));
+  }
+  byId("stopped").append(...report.remarks.map((text) => element("p", "", text)));
 }
 
 function showFindings() {
@@ -98,6 +109,7 @@ function showCharts() {
 
   const timeline = makeTimeline(whole, () => waitsOnly.checked, select);
   byId("claim-name").append(report.gcLog ? "what the GC log claims" : "GC pause");
+  byId("provoked-key").hidden = !report.operations.some(({ provoked }) => provoked);
   byId("reset").addEventListener("click", () => zoom(whole[0], Infinity));
   waitsOnly.addEventListener("change", () => select(...selected));
   byId("timeline").addEventListener("keydown", (event) => {

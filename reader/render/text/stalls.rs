@@ -8,7 +8,7 @@ use crate::analysis::advice::Advice;
 use crate::analysis::blame::Culprit;
 use crate::analysis::findings::Finding;
 use crate::analysis::site::{self, Owner};
-use crate::analysis::stall::{Kind, Stall};
+use crate::analysis::stall::{Cause, Kind, Stall};
 use crate::analysis::{Report, Unfinished, View, findings, summary};
 use crate::render::page::{BAD, BOLD, DIM, PLAIN, Page};
 use crate::units::{counted, percent, time};
@@ -70,7 +70,10 @@ pub fn finding(report: &Report, index: usize, page: &mut Page) -> io::Result<()>
 
 pub fn unfinished(wait: &Unfinished, page: &mut Page) -> io::Result<()> {
     page.blank()?;
-    page.line(BAD, &format!("Still waiting after {} when the trace ended", time(wait.waited_ns)))?;
+    page.line(BAD, &format!("Still waiting after {}, when last seen", time(wait.waited_ns)))?;
+    if wait.blame.is_noise() {
+        return page.paragraph(DIM, "    why     ", Cause::of(&wait.blame).names().1);
+    }
     wait.blame.culprits.iter().take(3).try_for_each(|culprit| {
         page.paragraph(DIM, "    thread  ", &with_state(&culprit.thread, culprit))?;
         stack(culprit, page)

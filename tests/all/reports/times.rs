@@ -1,6 +1,8 @@
-use super::recording::{Recording, Stall};
+use std::fs;
+
+use super::recording::{MS, Recording, Stall, logged_pause};
 use super::{assert_says, log_with_a_stall, on};
-use crate::support::{report_json, scratch};
+use crate::support::{Running, report_json, scratch, ttsp, wait_until};
 
 #[test]
 fn at_says_whether_the_jvm_was_frozen_and_by_whom() {
@@ -29,4 +31,33 @@ fn since_and_until_narrow_reports_and_checks() {
     assert_eq!(narrowed(&["--until", "09:20:06.5"]), (6, 1));
     assert_eq!(narrowed(&["--since", "6.1s", "--until", "09:20:08.5"]), (3, 1));
     on(&log, &["check", "--max-wait", "10ms", "--since", "7s"]).success();
+}
+
+#[test]
+fn follow_prints_each_stall_once_across_rotation() {
+    let directory = scratch();
+    let (log, json) = (log_with_a_stall(directory.path()), directory.path().join("stalls.json"));
+    let mut text = Running::start(ttsp().args(["report", "--follow"]).arg(&log));
+    let _json = Running::start(ttsp().args(["report", "--follow", "-o"]).args([&json, &log]));
+    let written = |count| {
+        wait_until("stalls in JSON", || fs::read_to_string(&json).ok().filter(|all| all.matches('\n').count() >= count))
+    };
+    assert_says(&text.wait_for_line("09:20:06.000"), "waited 178 ms + work 5 ms = frozen 183 ms");
+    written(1);
+
+    fs::rename(&log, directory.path().join("gc.log.0")).unwrap();
+    fs::write(&log, logged_pause(21, 44 * MS, 5)).unwrap();
+    assert_says(&text.wait_for_line("09:20:21.000"), "waited 44 ms");
+    let wait = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["reaching_ns"].clone();
+    assert_eq!(written(2).lines().map(wait).collect::<Vec<_>>(), [178 * MS, 44 * MS]);
+}
+
+#[test]
+fn follow_names_the_culprit_and_a_wait_that_goes_on() {
+    let directory = scratch();
+    let recording = Recording::serial().stall(&Stall::blob(90, "pool-1-thread-2"));
+    let mut follow = Running::start(ttsp().args(["report", "--follow"]).arg(recording.save(directory.path())));
+    assert_says(&follow.wait_for_line("pool-1-thread-2"), "in BlobServer.download (BlobServer.java:17)");
+    recording.hang(&Stall::counted_loop(5000, "Spin.forever:5")).save(directory.path());
+    follow.wait_for_line("> Spin.forever (Spin.java:5)");
 }
