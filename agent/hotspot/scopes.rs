@@ -51,11 +51,8 @@ pub fn number_bias(structs: &Structs, memory: &impl Memory) -> Result<u8, String
 pub enum PcRole {
     /// The thread was interrupted at it.
     Sampled,
-    /// It follows a call to a stub or a C function. Such a call has no description of its own, and the next one may
-    /// belong to the next statement, but the code that set up its arguments comes just before.
-    AfterLeafCall,
-    /// It follows a Java call or a call into the VM, which is always described.
-    AfterCall,
+    /// The instruction ends there, as a call does at its return address.
+    End,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,7 +205,7 @@ impl Scopes {
         } else {
             first_after.checked_sub(1)?
         };
-        if role == PcRole::AfterCall && self.pc_offset.signed(memory, entry(index))? != pc {
+        if role == PcRole::End && self.pc_offset.signed(memory, entry(index))? != pc {
             return None;
         }
         self.pc_scope.get(memory, entry(index))

@@ -64,13 +64,20 @@ pub fn own_usage() -> Usage {
 }
 
 fn task_file(tid: u64, name: &str) -> Option<String> {
-    let mut text = [0; 1024];
+    let mut text = [0; 4096];
     let length = std::fs::File::open(format!("/proc/self/task/{tid}/{name}")).ok()?.read(&mut text).ok()?;
     Some(String::from_utf8_lossy(&text[..length]).trim_end().to_owned())
 }
 
 pub fn thread_name(tid: u64) -> Option<String> {
     task_file(tid, "comm")
+}
+
+/// How often the thread has gone to sleep.
+pub fn sleeps(tid: u64) -> Option<u64> {
+    task_file(tid, "status")?
+        .lines()
+        .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse().ok())
 }
 
 pub fn look_at(tid: u64) -> Option<Look> {

@@ -86,6 +86,11 @@ pub fn thread_name(tid: u64) -> Option<String> {
     Some(name.strip_prefix("Java: ").unwrap_or(&name).to_owned())
 }
 
+/// macOS does not count how often a thread has gone to sleep.
+pub fn sleeps(_: u64) -> Option<u64> {
+    None
+}
+
 pub fn look_at(tid: u64) -> Option<Look> {
     let info = info(tid)?;
     let state = match info.pth_run_state {

@@ -5,7 +5,12 @@
 use super::{Cpu, Position, Registers, digest};
 
 /// GCC puts a C function's frame record below its locals, so the caller's stack pointer has to be searched for.
-pub const CPU: Cpu = Cpu { call_wrapper_slot: -8, c_frame_above: 512, builds_frame };
+pub const CPU: Cpu = Cpu { call_wrapper_slot: -8, c_frame_above: 512, filler_after_call, builds_frame };
+
+/// A `nop`, then two `movk xzr`.
+fn filler_after_call(code: [u8; 8]) -> u64 {
+    if u64::from_le_bytes(code) & 0xff80_001f_ffff_ffff == 0xf280_001f_d503_201f { 12 } else { 0 }
+}
 
 /// `stp x29, x30, [sp, #-16]!`, which pointer authentication may put an instruction or two before.
 fn builds_frame(code: [u8; 16]) -> bool {

@@ -1,6 +1,7 @@
 //! From registers and a copy of a stack to named frames. It is all safe code over [`Memory`](crate::os::memory::Memory).
 
 pub mod aarch64;
+mod compiled;
 pub mod names;
 #[cfg(test)]
 mod tests;
@@ -10,7 +11,7 @@ pub mod x86_64;
 use crate::hotspot::calls::Calls;
 use crate::hotspot::code::CodeCache;
 use crate::hotspot::methods::Methods;
-use crate::hotspot::scopes::{Scopes, number_bias};
+use crate::hotspot::scopes::{Scope, Scopes, number_bias};
 use crate::hotspot::structs::{Field, Structs};
 use crate::hotspot::threads::Anchors;
 use crate::os::memory::{Copied, Memory};
@@ -51,6 +52,8 @@ pub struct Cpu {
     pub call_wrapper_slot: i64,
     /// How many bytes of a C function's frame may lie above its return address.
     pub c_frame_above: u64,
+    /// The length of the marker that JDK 19 and later put after a call, if these bytes are one.
+    pub filler_after_call: fn([u8; 8]) -> u64,
     /// Whether a stub whose code begins with these bytes sets up a frame pointer.
     pub builds_frame: fn([u8; 16]) -> bool,
 }
@@ -90,6 +93,11 @@ impl Layouts {
             call_stub_return: call_stub_return.ok_or("cannot find the JVM's call stub")?,
             described_after,
         })
+    }
+
+    /// What the scope's bytecode calls or allocates.
+    fn call_at(&self, memory: &impl Memory, scope: Scope) -> Option<String> {
+        self.calls.as_ref()?.at(memory, &self.methods, &self.methods.read(memory, scope.method)?, scope.bci?)
     }
 }
 

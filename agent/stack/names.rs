@@ -28,6 +28,10 @@ pub fn name_frames(
                 Some(frame) if sample.stack.last() != Some(&frame) => frame,
                 _ => continue,
             },
+            Step::Frozen => {
+                sample.virtual_thread.get_or_insert_with(VirtualThread::default);
+                break;
+            }
             Step::Stub(name) => Frame { name: name.clone(), kind: FrameKind::Stub, file: None, line: None },
             Step::Java(scope, kind) => {
                 let named =
@@ -47,9 +51,7 @@ pub fn name_frames(
         sample.stack.push(frame);
     }
     let innermost = walk.steps.iter().find_map(|step| if let Step::Java(scope, _) = step { Some(scope) } else { None });
-    sample.call = innermost.and_then(|scope| {
-        layouts.calls.as_ref()?.at(memory, &layouts.methods, &layouts.methods.read(memory, scope.method)?, scope.bci?)
-    });
+    sample.call = innermost.and_then(|scope| layouts.call_at(memory, *scope));
 }
 
 fn java_frame(layouts: &Layouts, memory: &impl Memory, scope: Scope) -> Option<Frame> {

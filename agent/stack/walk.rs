@@ -15,9 +15,10 @@
 
 use std::ops::Range;
 
+use super::compiled::Arrival;
 use super::{Layouts, Position, Snapshot, digest};
 use crate::hotspot::code::{Blob, BlobKind};
-use crate::hotspot::scopes::{PcRole, Scope};
+use crate::hotspot::scopes::Scope;
 use crate::hotspot::stubs::{DOWNCALL, Stubs};
 use crate::os::memory::Memory;
 use crate::trace::{FrameKind, StackEnd};
@@ -35,6 +36,8 @@ pub enum Step {
     Native(u64),
     Stub(String),
     Java(Scope, FrameKind),
+    /// The older frames of a virtual thread, which are still in the heap from its last yield.
+    Frozen,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -73,7 +76,7 @@ impl<M: Memory> Walker<'_, M> {
     pub fn walk(&self) -> Walk {
         let top = self.snapshot.registers.at;
         if let Some(anchor) = self.snapshot.anchor {
-            let mut walk = self.at_anchor(anchor).map(|at| self.java(at, PcRole::AfterCall)).unwrap_or_default();
+            let mut walk = self.at_anchor(anchor).map(|at| self.java(at, Arrival::AfterCall)).unwrap_or_default();
             walk.steps
                 .splice(..0, self.frame_pointer_chain().0.into_iter().filter(|step| matches!(step, Step::Native(_))));
             return walk;
@@ -84,7 +87,7 @@ impl<M: Memory> Walker<'_, M> {
             _ => blob.frame_size > 0 && top.pc >= blob.frame_complete,
         });
         let direct = if has_frame {
-            self.java(top, PcRole::Sampled)
+            self.java(top, Arrival::Sampled)
         } else {
             Walk { steps: self.frameless(top.pc), ..Walk::default() }
         };
@@ -92,7 +95,13 @@ impl<M: Memory> Walker<'_, M> {
             return direct;
         }
         let from_guess = |guess: Guess| {
-            let mut walk = Some(self.java(guess.at, PcRole::AfterLeafCall)).filter(Walk::is_convincing)?;
+            let arrival = match guess.above.last() {
+                // The thread was building or leaving a Java frame.
+                Some(Step::Java(..)) => Arrival::AfterCall,
+                Some(Step::Stub(name)) if name.ends_with("fill") => Arrival::AfterFill,
+                _ => Arrival::AfterLeafCall,
+            };
+            let mut walk = Some(self.java(guess.at, arrival)).filter(Walk::is_convincing)?;
             walk.caller_digest = self.caller_digest(&guess);
             walk.steps.splice(..0, guess.above);
             Some(walk)
@@ -104,7 +113,7 @@ impl<M: Memory> Walker<'_, M> {
         self.snapshot.stack.word(base.checked_add_signed(8 * words)?)
     }
 
-    fn return_address(&self, base: u64, words: i64) -> Option<u64> {
+    pub(super) fn return_address(&self, base: u64, words: i64) -> Option<u64> {
         self.slot(base, words).map(|address| address & ADDRESS_BITS)
     }
 
@@ -118,6 +127,11 @@ impl<M: Memory> Walker<'_, M> {
         let step = match self.layouts.code.find(self.memory, pc) {
             None => (!self.layouts.code.contains(pc)).then_some(Step::Native(pc)),
             Some(Blob { kind: BlobKind::Stub(name), .. }) => Some(self.stub(pc, &name)),
+            Some(blob @ Blob { kind: BlobKind::Compiled, .. }) => {
+                return self
+                    .compiled(&blob, Position { pc, ..Position::default() }, Arrival::Sampled)
+                    .unwrap_or_default();
+            }
             Some(Blob { kind: BlobKind::Interpreter, .. }) => Some(self.stub(pc, "Interpreter")),
             Some(blob) => (self.layouts.scopes.method(self.memory, &blob))
                 .map(|method| Step::Java(Scope { method, bci: None }, FrameKind::Compiled)),
@@ -209,10 +223,10 @@ impl<M: Memory> Walker<'_, M> {
         Some((digest(spilled.chain([guess.at.fp]).chain(preserved)) >> 32) as u32)
     }
 
-    fn java(&self, mut at: Position, mut role: PcRole) -> Walk {
+    fn java(&self, mut at: Position, mut arrival: Arrival) -> Walk {
         let mut steps = Vec::new();
         let end = loop {
-            match self.step(at, role, &mut steps) {
+            match self.step(at, arrival, &mut steps) {
                 Err(end) => break end,
                 Ok(_) if steps.len() >= MOST_FRAMES => break StackEnd::Limit,
                 // A guessed sp can be too high, so an interpreted frame is measured by its fp.
@@ -220,8 +234,8 @@ impl<M: Memory> Walker<'_, M> {
                 Ok(caller) => at = caller,
             }
             // A stub that makes a leaf call was called as a leaf itself.
-            if role != PcRole::AfterLeafCall || matches!(steps.last(), Some(Step::Java(..))) {
-                role = PcRole::AfterCall;
+            if arrival != Arrival::AfterLeafCall || matches!(steps.last(), Some(Step::Java(..))) {
+                arrival = Arrival::AfterCall;
             }
         };
         Walk { steps, end, caller_digest: None }
@@ -236,12 +250,12 @@ impl<M: Memory> Walker<'_, M> {
 
     /// Adds the frame at `at`, and returns its caller or why there is none. Each call adds a step, or is followed by
     /// one that does.
-    fn step(&self, at: Position, role: PcRole, steps: &mut Vec<Step>) -> Result<Position, StackEnd> {
+    fn step(&self, at: Position, arrival: Arrival, steps: &mut Vec<Step>) -> Result<Position, StackEnd> {
         let at = if at.pc == self.layouts.call_stub_return { self.before_call_from_vm(at)? } else { at };
         let blob = self.layouts.code.find(self.memory, at.pc).ok_or(StackEnd::Lost)?;
         match &blob.kind {
             BlobKind::Interpreter => {
-                let current = (role == PcRole::Sampled).then_some(self.snapshot.registers.bytecode);
+                let current = (arrival == Arrival::Sampled).then_some(self.snapshot.registers.bytecode);
                 let caller = || {
                     Some(Position {
                         pc: self.return_address(at.fp, 1)?,
@@ -256,16 +270,14 @@ impl<M: Memory> Walker<'_, M> {
             BlobKind::Stub(name) if blob.frame_size == 0 || name.to_lowercase().contains("upcall") => {
                 let Step::Stub(stub) = self.stub(at.pc, name) else { return Err(StackEnd::Lost) };
                 let stub = stub.to_lowercase();
-                let elsewhere = stub.contains("upcall") || stub.contains("cont") && stub.contains("barrier");
-                return Err(if elsewhere { StackEnd::Elsewhere } else { StackEnd::Lost });
+                let frozen = stub.contains("cont") && stub.contains("barrier");
+                steps.extend(frozen.then_some(Step::Frozen));
+                return Err(if frozen || stub.contains("upcall") { StackEnd::Elsewhere } else { StackEnd::Lost });
             }
             BlobKind::Stub(name) => steps.push(Step::Stub(name.clone())),
             BlobKind::NativeWrapper => steps.push(self.frameless(at.pc).pop().ok_or(StackEnd::Lost)?),
             BlobKind::Compiled => {
-                let scopes = self.scopes(&blob, at, role).ok_or(StackEnd::Lost)?;
-                let outermost = scopes.len() - 1;
-                let kind = |index| if index == outermost { FrameKind::Compiled } else { FrameKind::Inlined };
-                steps.extend(scopes.into_iter().enumerate().map(|(index, scope)| Step::Java(scope, kind(index))));
+                steps.extend(self.compiled(&blob, at, arrival).ok_or(StackEnd::Lost)?);
             }
         }
         let sp = at.sp.checked_add(blob.frame_size).ok_or(StackEnd::Lost)?;
@@ -299,21 +311,5 @@ impl<M: Memory> Walker<'_, M> {
             }
             None => None,
         }
-    }
-
-    /// Never empty.
-    fn scopes(&self, nmethod: &Blob, at: Position, role: PcRole) -> Option<Vec<Scope>> {
-        let scopes = &self.layouts.scopes;
-        let exact = |pc| scopes.at(self.memory, nmethod, pc, PcRole::AfterCall);
-        let after_call = || {
-            exact(at.pc)
-                .or_else(|| exact(self.return_address(scopes.original_pc_slot(self.memory, nmethod, at.sp)?, 0)?))
-        };
-        if role == PcRole::AfterCall {
-            return after_call();
-        }
-        let described = scopes.compile_id(self.memory, nmethod)? > self.layouts.described_after;
-        let found = if described { scopes.at(self.memory, nmethod, at.pc, role) } else { exact(at.pc) };
-        found.or_else(|| Some(vec![Scope { method: scopes.method(self.memory, nmethod)?, bci: None }]))
     }
 }

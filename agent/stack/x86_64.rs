@@ -4,7 +4,12 @@
 
 use super::{Cpu, Position, Registers, digest};
 
-pub const CPU: Cpu = Cpu { call_wrapper_slot: -6, c_frame_above: 0, builds_frame };
+pub const CPU: Cpu = Cpu { call_wrapper_slot: -6, c_frame_above: 0, filler_after_call, builds_frame };
+
+/// An eight-byte `nop`.
+fn filler_after_call(code: [u8; 8]) -> u64 {
+    if code.starts_with(&[0x0f, 0x1f, 0x84, 0x00]) { 8 } else { 0 }
+}
 
 /// `push rbp`.
 fn builds_frame(code: [u8; 16]) -> bool {

@@ -32,8 +32,8 @@ const MOST_LOOKS: usize = 8;
 /// What the sampler has learnt of a thread in the current wait.
 #[derive(Default)]
 struct Followed {
-    /// When it last looked, and the thread's CPU clock then.
-    last_look: Option<(u64, Option<u64>)>,
+    /// When it last looked, and the thread's CPU clock and count of sleeps then.
+    last_look: Option<(u64, Option<u64>, Option<u64>)>,
     /// It is in a foreign function, whose system calls a signal would make fail.
     in_foreign_code: bool,
     mounted: Option<VirtualThread>,
@@ -143,7 +143,7 @@ impl Sampler {
             let followed = self.followed.entry(tid).or_default();
             followed.mounted = followed.mounted.take().or(mounted);
             let first_look = followed.last_look.is_none();
-            let may_signal = followed.may_signal(&look, in_java && watch.stubs.has_downcalls());
+            let may_signal = followed.may_signal(tid, &look, in_java && watch.stubs.has_downcalls());
             let Some(captures) = watch.captures.get() else {
                 self.look_from_outside(begin_ns, thread, tid, Look { stopped_at: None, ..look }, outside);
                 continue;
@@ -225,14 +225,15 @@ impl Sampler {
 
 impl Followed {
     /// A signal makes a blocking system call fail. Java code makes none, and the JVM repeats its own, but a critical
-    /// foreign function may not: a thread that could be in one is signalled only if it has been running all along.
-    fn may_signal(&mut self, look: &Look, may_be_foreign: bool) -> bool {
-        let now_ns = os::now_ns();
-        let before = self.last_look.replace((now_ns, look.usage.cpu_ns));
+    /// foreign function may not: a thread that could be in one is signalled only if it has not slept since the last look.
+    fn may_signal(&mut self, tid: u64, look: &Look, may_be_foreign: bool) -> bool {
+        let (now_ns, sleeps) = (os::now_ns(), may_be_foreign.then(|| os::sleeps(tid)).flatten());
+        let before = self.last_look.replace((now_ns, look.usage.cpu_ns, sleeps));
         self.in_foreign_code |= may_be_foreign && look.state == OsState::Sleeping;
         let kept_running = || {
-            let (then_ns, cpu_then_ns) = before?;
-            Some(look.usage.cpu_ns?.saturating_sub(cpu_then_ns?) * 2 >= now_ns - then_ns)
+            let (then_ns, cpu_then_ns, sleeps_then) = before?;
+            let mostly_on_cpu = || Some(look.usage.cpu_ns?.saturating_sub(cpu_then_ns?) * 2 >= now_ns - then_ns);
+            sleeps.map(|_| sleeps == sleeps_then).or_else(mostly_on_cpu)
         };
         look.state != OsState::Sleeping && !self.in_foreign_code && (!may_be_foreign || kept_running() == Some(true))
     }
