@@ -6,7 +6,7 @@ use serde::Serialize;
 use statrs::function::{beta::beta_reg, erf::erfc};
 
 use super::Report;
-use super::findings::Key;
+use super::stall::Stall;
 use super::verdict::{ENOUGH_SAFEPOINTS, NOTICEABLE_NS};
 
 /// The chance of a false alarm, over all the tests of one comparison.
@@ -85,13 +85,14 @@ struct Sample {
 impl Sample {
     fn of(report: &Report, by_site: bool) -> Self {
         let mut sites: BTreeMap<String, Stalls> = BTreeMap::new();
-        let names: Vec<_> = report.findings.iter().map(|finding| Key::describe(&finding.key)).collect();
+        let names: Vec<_> = report.findings.iter().map(|finding| finding.key.describe()).collect();
+        let counts = |stall: &Stall, finding: u32| {
+            stall.held_ns() >= report.threshold_ns && !report.findings[finding as usize].maybe_noise
+        };
         for stall in &report.stalls {
             let (name, length_ns) = match (by_site, stall.finding) {
                 (false, _) => ("all stalls", stall.waited_ns()),
-                (true, Some(finding)) if stall.held_ns() >= report.threshold_ns => {
-                    (&*names[finding as usize], stall.held_ns())
-                }
+                (true, Some(finding)) if counts(stall, finding) => (&*names[finding as usize], stall.held_ns()),
                 _ => continue,
             };
             let site = sites.entry(name.into()).or_insert_with(|| Stalls::none(report.runs.len()));

@@ -10,6 +10,7 @@ use super::blame::{Culprit, SlowedBy, WaitedFor};
 use super::stall::{Cause, Kind, Stall};
 use super::verdict::NOTICEABLE_NS;
 use super::{View, Waits, site};
+use crate::model::Tally;
 
 pub struct Finding {
     pub key: Key,
@@ -27,7 +28,9 @@ pub struct Finding {
     pub waits: Waits,
     /// How many runs it occurs in.
     pub runs: usize,
-    /// Too small for anyone to have noticed.
+    /// Nothing shows whether those that it waited for had a CPU, and the machine's own noise was as bad.
+    pub maybe_noise: bool,
+    /// Too small for anyone to have noticed, or maybe noise.
     pub minor: bool,
     pub explanation: Explanation,
 }
@@ -81,7 +84,7 @@ impl Finding {
     }
 
     /// `stalls` is not empty.
-    fn new(key: Key, stalls: &[&Stall], views: &[View]) -> Self {
+    fn new(key: Key, stalls: &[&Stall], views: &[View], noise: Tally) -> Self {
         let mut waits = Waits::default();
         stalls.iter().for_each(|stall| waits.add(stall));
         let weighed = || stalls.iter().map(|stall| (stall, stall.waited_ns()));
@@ -113,6 +116,8 @@ impl Finding {
         let span_ns = spans.map(|(first, last)| last.abs_diff(first)).fold(0, u64::saturating_add);
         let held = || stalls.iter().map(|stall| stall.held_ns());
         let adds_up = span_ns > 0 && held().fold(0, u64::saturating_add) >= (span_ns / 100).max(2 * NOTICEABLE_NS);
+        let all = waits.all();
+        let maybe_noise = !cause.has_site() && all.sum_ns <= noise.sum_ns && all.max_ns / 2 <= noise.max_ns;
         Self {
             key,
             waited_for: example.blame().waited_for,
@@ -124,7 +129,8 @@ impl Finding {
             also_late: by_weight(also_late).into_iter().map(|(method, _)| method.clone()).collect(),
             waits,
             runs: runs.len(),
-            minor: !adds_up && held().all(|ns| ns < NOTICEABLE_NS),
+            maybe_noise,
+            minor: maybe_noise || (!adds_up && held().all(|ns| ns < NOTICEABLE_NS)),
         }
     }
 }
@@ -142,13 +148,13 @@ pub fn by_weight<T: Ord>(items: impl Iterator<Item = (T, u64)>) -> Vec<(T, u64)>
 }
 
 /// Also tells each stall which finding it is in.
-pub fn group(stalls: &mut [Stall], views: &[View]) -> Vec<Finding> {
+pub fn group(stalls: &mut [Stall], views: &[View], noise: Tally) -> Vec<Finding> {
     let mut groups: BTreeMap<Key, Vec<usize>> = BTreeMap::new();
     for (index, stall) in stalls.iter().enumerate().filter(|(_, stall)| stall.kind() == Kind::Finding) {
         groups.entry(Key::of(stall)).or_default().push(index);
     }
     let finding = |(key, members): (Key, Vec<usize>)| {
-        (Finding::new(key, &members.iter().map(|&index| &stalls[index]).collect::<Vec<_>>(), views), members)
+        (Finding::new(key, &members.iter().map(|&index| &stalls[index]).collect::<Vec<_>>(), views, noise), members)
     };
     let mut findings: Vec<_> = groups.into_iter().map(finding).collect();
     findings.sort_by_key(|(finding, _)| (finding.minor, Reverse(finding.waits.all().sum_ns)));

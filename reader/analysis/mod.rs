@@ -115,8 +115,6 @@ impl<'a> Report<'a> {
         let (summary, operations) = summary::summarise(&runs);
         let mut stalls: Vec<_> =
             runs.iter().enumerate().flat_map(|(number, view)| view.stalls(number, threshold_ns)).collect();
-        let findings = findings::group(&mut stalls, &runs);
-
         let (mut noise, mut unexplained) = (Noise::default(), Waits::default());
         for stall in &stalls {
             match stall.kind() {
@@ -125,6 +123,7 @@ impl<'a> Report<'a> {
                 Kind::Finding => {}
             }
         }
+        let findings = findings::group(&mut stalls, &runs, noise.waits.all());
         let unfinished = runs.iter().enumerate().filter_map(|(number, view)| view.unfinished(number)).collect();
         let mut report = Self {
             threshold_ns,

@@ -53,12 +53,10 @@ pub fn conclude(report: &Report) -> Conclusion {
     let major: Vec<_> = report.findings.iter().filter(|finding| !finding.minor).collect();
     let found = major.iter().map(|finding| finding.waits.all()).fold(Tally::default(), merged);
     let (noise, unexplained) = (report.noise.waits.all(), report.unexplained.all());
-    // Where a thread is all that is known, a machine short of CPU is the likelier story.
-    let reasoned = major.iter().any(|finding| finding.cause != super::stall::Cause::LateThread);
 
     if let Some(conclusion) = never_ended(report, found.max_ns) {
         conclusion
-    } else if found.count > 0 && holds_its_own(found) && (reasoned || found.sum_ns >= noise.sum_ns) {
+    } else if found.count > 0 && holds_its_own(found) {
         stalls_found(report, &major)
     } else if matters(noise) && noise.sum_ns >= unexplained.sum_ns {
         cpu_shortage(report)

@@ -47,7 +47,11 @@ pub fn keep_status(status: Status, written: io::Result<()>) -> anyhow::Result<St
 /// With a trace, only a wait that is shown not to be the machine's fails. A log can excuse none.
 fn fails(report: &Report, stall: &Stall, limit_ns: u64) -> bool {
     match stall.kind() {
-        Kind::Finding => stall.held_ns() > limit_ns && (stall.culprit().is_some() || !stall.blame().throttled),
+        Kind::Finding => {
+            let doubtful = stall.finding.is_some_and(|index| report.findings[index as usize].maybe_noise)
+                || (stall.blame().throttled && !stall.cause().has_site());
+            stall.held_ns() > limit_ns && !doubtful
+        }
         Kind::Unexplained => report.runs[stall.run].run.trace.is_none(),
         Kind::Noise => false,
     }
@@ -66,9 +70,9 @@ fn judge(report: &Report, args: &Args) -> (Status, String) {
         let status = if hang.blame.is_noise() { Status::INCONCLUSIVE } else { Status::CHECK_FAILED };
         (status, format!("The JVM was still waiting after {}, over the limit of {limit}.", time(hang.waited_ns)))
     } else if !report.stalls.is_empty() {
-        let why = match report.unexplained.all().count {
-            0 => "only for want of CPU. Run it again on a quieter machine",
-            _ => "but no code was seen to hold one that long. Run it again",
+        let why = match report.unexplained.all().count == 0 && report.findings.is_empty() {
+            true => "only for want of CPU. Run it again on a quieter machine",
+            false => "but no code was seen to hold one that long. Run it again",
         };
         (Status::INCONCLUSIVE, format!("{} of {safepoints} waited over {limit}, {why}.", report.stalls.len()))
     } else if all.count < args.min_safepoints {

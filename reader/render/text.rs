@@ -130,7 +130,7 @@ fn findings(report: &Report, page: &mut Page) -> io::Result<()> {
     if rest.is_empty() {
         return Ok(());
     }
-    let heading = if rest[0].minor { "too short to matter" } else { "further findings" };
+    let heading = if rest[0].minor { "minor findings" } else { "further findings" };
     let mut rows = vec![cells([heading, "stalls", "waited", "worst", ""])];
     let shown = if rest[0].minor { 3 } else { ROWS };
     rows.extend(rest.iter().take(shown).map(|finding| {

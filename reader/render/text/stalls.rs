@@ -146,13 +146,14 @@ fn machinery(frames: &[Frame]) -> Option<String> {
 }
 
 fn fold(frames: &[Frame]) -> String {
-    let owner = site::owner(&frames[0]);
-    let noun = match owner {
-        _ if frames.iter().any(|frame| site::owner(frame) != owner) => "library frame".into(),
-        Owner::Library(package) => format!("{package} frame"),
-        _ => "JDK frame".into(),
-    };
-    counted(frames.len() as u64, &noun)
+    let owners = frames.iter().filter_map(|frame| match site::owner(frame) {
+        Owner::Library(package) => Some((package, 1)),
+        Owner::Platform => Some(("the JDK", 1)),
+        _ => None,
+    });
+    let owners: Vec<_> = findings::by_weight(owners).into_iter().map(|(owner, _)| owner).collect();
+    let whose = if owners.is_empty() { "generated code".into() } else { owners.join(" and ") };
+    format!("{} of {whose}", counted(frames.len() as u64, "frame"))
 }
 
 pub fn table(report: &Report, stalls: &[&Stall], page: &mut Page) -> io::Result<()> {

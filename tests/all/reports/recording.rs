@@ -169,6 +169,13 @@ impl Recording {
         self
     }
 
+    pub fn slow_gc_workers(mut self, waited_ms: u64) -> Self {
+        let mut safepoint = self.safepoint("G1PauseRemark", waited_ms * MS, MS);
+        safepoint.wait = Some(Box::new(Wait { hooked: true, gc_workers_ns: waited_ms * MS, ..Wait::default() }));
+        self.records.push(Record::Safepoint(safepoint));
+        self
+    }
+
     pub fn quiet(self, count: usize) -> Self {
         (0..count).fold(self, |recording, _| recording.pause("G1CollectForAllocation", 1))
     }

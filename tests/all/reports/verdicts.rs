@@ -83,6 +83,20 @@ fn noise_is_one_line_and_never_a_finding() {
 }
 
 #[test]
+fn gc_workers_are_not_blamed_for_what_the_machine_does_to_every_thread() {
+    let check = ["check", "--max-wait", "10ms"];
+    let noisy = || Recording::new().quiet(20).stalls(5, &Stall::starved(12));
+    for (recording, verdict, status) in [
+        (Recording::new().quiet(20).slow_gc_workers(15), "stalls", 1),
+        (noisy().slow_gc_workers(15), "cpu_shortage", 3),
+        (noisy().slow_gc_workers(400), "stalls", 1),
+    ] {
+        assert_eq!(recording.json()["verdict"], verdict);
+        recording.run(&check).exits(status);
+    }
+}
+
+#[test]
 fn provoked_stalls_are_risk_and_not_time_lost() {
     let recording = Recording::new().quiet(10).stalls(4, &Stall::blob(60, "main").provoked());
     let (text, report) = (recording.text(), recording.json());
