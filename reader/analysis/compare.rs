@@ -8,6 +8,7 @@ use statrs::function::{beta::beta_reg, erf::erfc};
 use super::Report;
 use super::stall::Stall;
 use super::verdict::{ENOUGH_SAFEPOINTS, NOTICEABLE_NS};
+use crate::model::Safepoint;
 
 /// The chance of a false alarm, over all the tests of one comparison.
 pub const ALPHA: f64 = 0.01;
@@ -48,6 +49,8 @@ pub struct Side {
 pub struct Site {
     pub site: String,
     pub change: Change,
+    /// Its figures are those of the provoked safepoints, not the natural ones.
+    pub provoked: bool,
     /// The least of its four tests: more often, longer, less often, shorter.
     pub p: f64,
     pub before: Stalls,
@@ -77,19 +80,23 @@ pub struct Stalls {
 }
 
 /// One side's stalls by site, and each run's count of safepoints: the chances that a site had to stall one.
+///
+/// Provoked and natural safepoints are sampled apart. A change in how often the JVM collects would otherwise pass for
+/// a change in every site's rate.
 struct Sample {
+    provoked: bool,
     sites: BTreeMap<String, Stalls>,
     safepoints: Vec<u64>,
 }
 
 impl Sample {
-    fn of(report: &Report, by_site: bool) -> Self {
+    fn of(report: &Report, by_site: bool, provoked: bool) -> Self {
         let mut sites: BTreeMap<String, Stalls> = BTreeMap::new();
         let names: Vec<_> = report.findings.iter().map(|finding| finding.key.describe()).collect();
         let counts = |stall: &Stall, finding: u32| {
             stall.held_ns() >= report.threshold_ns && !report.findings[finding as usize].maybe_noise
         };
-        for stall in &report.stalls {
+        for stall in report.stalls.iter().filter(|stall| stall.safepoint.provoked == provoked) {
             let (name, length_ns) = match (by_site, stall.finding) {
                 (false, _) => ("all stalls", stall.waited_ns()),
                 (true, Some(finding)) if counts(stall, finding) => (&*names[finding as usize], stall.held_ns()),
@@ -105,8 +112,10 @@ impl Sample {
             site.median_ns = site.lengths_ns.get(site.lengths_ns.len() / 2).copied();
             site.max_ns = site.lengths_ns.last().copied();
         }
-        let timed = |view: &super::View| view.safepoints().filter(|(_, s)| s.reaching_ns.is_some()).count() as u64;
-        Self { sites, safepoints: report.runs.iter().map(timed).collect() }
+        let counts =
+            |(_, safepoint): &(_, &Safepoint)| safepoint.provoked == provoked && safepoint.reaching_ns.is_some();
+        let safepoints = report.runs.iter().map(|view| view.safepoints().filter(counts).count() as u64).collect();
+        Self { provoked, sites, safepoints }
     }
 
     fn take(&mut self, site: &str) -> Stalls {
@@ -131,15 +140,24 @@ impl Stalls {
 
 pub fn compare(before: &Report, after: &Report) -> Comparison {
     let by_site = before.runs.iter().chain(&after.runs).all(|view| view.run.trace.is_some());
-    let (mut old, mut new) = (Sample::of(before, by_site), Sample::of(after, by_site));
-    let names: BTreeSet<_> = old.sites.keys().chain(new.sites.keys()).cloned().collect();
-    // Bonferroni: each site has two tests that can raise the alarm.
-    let significance = ALPHA / (2 * names.len().max(1)) as f64;
-    let judge = |name: String| {
-        let (before, after) = (old.take(&name), new.take(&name));
-        judge(name, (before, &old.safepoints), (after, &new.safepoints), significance)
-    };
-    let mut sites: Vec<_> = names.into_iter().map(judge).collect();
+    let mut samples = [true, false].map(|provoked| [before, after].map(|report| Sample::of(report, by_site, provoked)));
+    let names = |pair: &[Sample; 2]| pair.iter().flat_map(|side| side.sites.keys().cloned()).collect::<BTreeSet<_>>();
+    let names = samples.each_ref().map(names);
+    // Bonferroni: each of these has two tests that can raise the alarm.
+    let significance = ALPHA / (2 * (names[0].len() + names[1].len()).max(1)) as f64;
+    let mut sites: BTreeMap<String, Site> = BTreeMap::new();
+    for ([old, new], names) in samples.iter_mut().zip(names) {
+        for name in names {
+            let site = judge(name.clone(), old, new, significance);
+            // Natural safepoints hit a site by luck, so they overrule the provoked ones only with proof.
+            let overrules =
+                |known: &Site| matches!(site.change, Change::Worse | Change::Better) && site.change < known.change;
+            if sites.get(&name).is_none_or(overrules) {
+                sites.insert(name, site);
+            }
+        }
+    }
+    let mut sites: Vec<_> = sites.into_values().collect();
     sites.sort_by(|a, b| a.change.cmp(&b.change).then(a.p.total_cmp(&b.p)));
 
     let side = |report: &Report| Side {
@@ -171,7 +189,8 @@ pub fn compare(before: &Report, after: &Report) -> Comparison {
     Comparison { outcome, headline, before: side(before), after: side(after), significance, by_site, sites }
 }
 
-fn judge(site: String, before: (Stalls, &[u64]), after: (Stalls, &[u64]), significance: f64) -> Site {
+fn judge(site: String, old: &mut Sample, new: &mut Sample, significance: f64) -> Site {
+    let (before, after) = ((old.take(&site), &old.safepoints[..]), (new.take(&site), &new.safepoints[..]));
     // Where runs of one side differ by more than chance, each stall counts for that much less.
     let (old_scatter, new_scatter) = (before.0.scatter(before.1), after.0.scatter(after.1));
     let dispersion = ((old_scatter.0 + new_scatter.0) / (old_scatter.1 + new_scatter.1).max(1) as f64).max(1.0);
@@ -196,7 +215,7 @@ fn judge(site: String, before: (Stalls, &[u64]), after: (Stalls, &[u64]), signif
     } else {
         Change::Same
     };
-    Site { site, change, p: p_worse.min(p_better), before: before.0, after: after.0 }
+    Site { site, change, provoked: new.provoked, p: p_worse.min(p_better), before: before.0, after: after.0 }
 }
 
 /// The exact conditional test of two Poisson rates, each a count and its exposure: is `a` over [`MARGIN`] times `b`?

@@ -117,6 +117,12 @@ pub fn site_frame(stack: &[Frame]) -> Option<usize> {
         .or_else(|| stack.iter().position(|frame| frame.kind.is_java()))
 }
 
+/// A frame's name, less a lambda class's address, which differs in every run.
+pub fn stable_name(frame: &Frame) -> &str {
+    const MARK: &str = "$$Lambda";
+    frame.name.find(MARK).map_or(&frame.name, |at| &frame.name[..at + MARK.len()])
+}
+
 /// `BlobServer.download (BlobServer.java:17)`.
 pub fn located(frame: &Frame) -> String {
     match (&frame.file, frame.line) {
@@ -147,7 +153,7 @@ mod tests {
     #[test]
     fn the_users_frame_is_below_stubs_the_jdk_libraries_and_generated_classes() {
         let frames = stack(&["copy", "java.util.Arrays.copyOf", "org.h2.A.b", "A$$Lambda/0x1.run", "javalin.App.get"]);
-        assert_eq!(user_frame(&frames), Some(4));
+        assert_eq!((user_frame(&frames), stable_name(&frames[3])), (Some(4), "A$$Lambda"));
         assert_eq!((user_frame(&frames[..4]), site_frame(&frames[..4])), (None, Some(2)));
         assert_eq!(site_frame(&frames[..2]), Some(1));
         assert_eq!(site_frame(&frames[..1]), None);

@@ -44,7 +44,7 @@ pub fn conclude(report: &Report) -> Conclusion {
         let adds_up = |span_ns: u64| tally.sum_ns >= (span_ns / 100 * percent).max(2 * NOTICEABLE_NS);
         tally.max_ns >= single_ns || summary.span_ns.is_some_and(adds_up)
     };
-    let costly_work = noticeable(work, LONG_PAUSE_NS, 2);
+    let costly_work = noticeable(work, LONG_PAUSE_NS, 5);
     // Waiting is not the story if the JVM's own work dwarfs it, both in all and at its worst.
     let holds_its_own =
         |waits: Tally| !costly_work || waits.sum_ns >= work.sum_ns / 10 || waits.max_ns >= work.max_ns / 2;

@@ -61,7 +61,7 @@ fn write(comparison: &Comparison, page: &mut Page) -> io::Result<()> {
     if comparison.sites.is_empty() {
         return Ok(());
     }
-    let mut rows = vec![["", "stalls", "median", "worst", "p", "call site"].map(String::from).into()];
+    let mut rows = vec![["", "safepoints", "stalls", "median", "worst", "p", "call site"].map(String::from).into()];
     for site in &comparison.sites {
         let change = match site.change {
             Change::Worse => "WORSE",
@@ -73,6 +73,7 @@ fn write(comparison: &Comparison, page: &mut Page) -> io::Result<()> {
         let both = |show: fn(&Stalls) -> String| format!("{} -> {}", show(&site.before), show(&site.after));
         rows.push(vec![
             change.into(),
+            if site.provoked { "provoked" } else { "natural" }.into(),
             both(|stalls| number(stalls.stalls)),
             both(|stalls| stalls.median_ns.map_or("none".into(), time)),
             both(|stalls| stalls.max_ns.map_or("none".into(), time)),
@@ -81,7 +82,7 @@ fn write(comparison: &Comparison, page: &mut Page) -> io::Result<()> {
         ]);
     }
     page.blank()?;
-    page.table(0, "<>>>><", &rows)?;
+    page.table(0, "<<>>>><", &rows)?;
     page.blank()?;
     let test = format!(
         "A change of over {MARGIN} times, in stalls per safepoint (exact test of Poisson rates) or in their length \

@@ -22,7 +22,7 @@ fn path<'a>(stall: &'a Stall) -> Path<'a> {
     let culprit = stall.culprit().filter(|_| cause.has_site() || cause == Cause::LateThread);
     names.extend(culprit.map(|culprit| printable(&site::pool(&culprit.thread)).into_owned().into()));
     let stack = culprit.filter(|_| cause.has_site()).map_or(&[][..], |culprit| &culprit.stack);
-    names.extend(stack.iter().rev().map(|frame| printable(&frame.name)));
+    names.extend(stack.iter().rev().map(|frame| printable(site::stable_name(frame))));
     if stack.is_empty() {
         names.push(format!("[{}]", cause.names().0).into());
     }

@@ -50,11 +50,11 @@ fn diff(before: &[(usize, u64)], after: &[(usize, u64)]) -> Finished {
 
 #[test]
 fn diff_finds_stalls_that_became_more_frequent_or_longer() {
-    assert_says(&diff(&[(0, 20)], &[(15, 20)]).exits(1).stdout, "WORSE 0 -> 15");
+    assert_says(&diff(&[(0, 20)], &[(15, 20)]).exits(1).stdout, "WORSE natural 0 -> 15");
     assert_says(&diff(&[(15, 20)], &[(15, 60)]).exits(1).stdout, "20 ms -> 60 ms");
     assert_says(
         &diff(&[(15, 20), (22, 20), (12, 20)], &[(1, 20), (0, 20), (0, 20)]).success().stdout,
-        "BETTER 49 -> 1",
+        "BETTER natural 49 -> 1",
     );
     assert_says(&diff(&[(15, 20)], &[(20, 24)]).success().stdout, "NO CHANGE");
 }
@@ -74,4 +74,14 @@ fn diff_ignores_noise_and_refuses_unlike_recordings() {
     against(Recording::new().quiet(20).stalls(30, &Stall::starved(50))).success();
     assert_says(&against(Recording::new().stalls(30, &sum(50).provoked())).exits(3).stdout, "Only one side");
     against(Recording::new().quiet(2)).exits(3);
+}
+
+#[test]
+fn diff_does_not_take_fewer_collections_for_more_stalls() {
+    let directory = scratch();
+    let provoked = || Recording::serial().stalls(40, &sum(20).provoked());
+    let before = provoked().quiet(400).save(directory.path());
+    let against = |after: Recording| after.run(&["diff", before.to_str().unwrap()]);
+    assert_says(&against(provoked().quiet(5)).success().stdout, "same provoked 40 -> 40");
+    assert_says(&against(provoked().quiet(100).stalls(30, &sum(20))).exits(1).stdout, "WORSE natural 0 -> 30");
 }
