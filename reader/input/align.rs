@@ -10,11 +10,9 @@ use ttsp::trace::feature;
 use super::log::pauses::{self, Pause};
 use super::log::piece::{Clock, Piece};
 use super::trace::Recording;
-use super::{MS, SECOND};
+use super::{MS, SECOND, STAMP_SLACK};
 use crate::model::Safepoint;
 
-/// Stamps are whole milliseconds, and so is the wall clock that they are compared by.
-const STAMP_SLACK: i64 = 3 * MS;
 /// The VM thread stamps a record after it has woken every thread, and can lose its CPU to them first.
 const LATE_STAMP: i64 = 250 * MS;
 const MOST_CANDIDATES: usize = 256;
@@ -165,8 +163,19 @@ impl Aligner<'_> {
         (j..self.recording.timed.len().min(j + 8)).map(cost).sum()
     }
 
+    /// Short safepoints are much alike, so one that agrees needs its time and its successors to bear it out.
+    fn confirmed(&self, i: usize, j: usize) -> bool {
+        let next = (j + 1..self.recording.timed.len().min(j + 8))
+            .filter_map(|next| Some((self.on(self.diagonal(i, j), next)?, next)));
+        let votes: i32 = next.map(|(i, j)| if self.agree(i, j) { 1 } else { -1 }).sum();
+        votes >= -1
+            && (self.precision == Precision::Exact || self.lateness(i, j).is_none_or(|late| late <= STAMP_SLACK))
+    }
+
     fn best(&self, candidates: Range<usize>, j: usize) -> Option<(f64, usize)> {
-        let costs = candidates.filter(|&i| self.agree(i, j)).map(|i| (self.cost(self.diagonal(i, j), j), i));
+        let costs = candidates
+            .filter(|&i| self.agree(i, j) && self.confirmed(i, j))
+            .map(|i| (self.cost(self.diagonal(i, j), j), i));
         costs.min_by(|a, b| a.0.total_cmp(&b.0))
     }
 

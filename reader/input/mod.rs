@@ -11,6 +11,8 @@ mod log;
 mod runs;
 mod scan;
 mod source;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod validate;
 
@@ -32,6 +34,8 @@ use crate::units::counted;
 
 const MS: i64 = 1_000_000;
 const SECOND: i64 = 1_000_000_000;
+/// Stamps are whole milliseconds, and so is the wall clock that they are compared by.
+const STAMP_SLACK: i64 = 3 * MS;
 
 /// Reads any mix of traces, logs, directories and `-`. It fails if none of them holds a trace or a safepoint.
 pub fn read(paths: &[PathBuf]) -> Result<Inputs> {

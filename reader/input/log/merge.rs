@@ -3,7 +3,7 @@
 use super::pauses;
 use super::piece::{Clock, Piece, name_operations};
 use crate::input::files::family;
-use crate::input::{MS, SECOND};
+use crate::input::{MS, SECOND, STAMP_SLACK};
 use crate::model::Safepoint;
 
 /// How many runs a piece is tried against. Pieces come in order of time, so theirs was extended lately.
@@ -139,12 +139,12 @@ fn link(run: &mut Piece, piece: &Piece) -> Option<Link> {
         // Files that were concatenated out of order leave a hole for this piece.
         let next = run.safepoints.partition_point(|safepoint| safepoint.begin_ns < piece.safepoints[0].begin_ns);
         let (before, after) = (run.safepoints[..next].last().and_then(end)?, run.safepoints.get(next).and_then(end)?);
-        let follows = piece.previous_end.map(|previous| previous.abs_diff(before) <= 3 * MS as u64);
+        let follows = piece.previous_end.map(|previous| previous.abs_diff(before) <= STAMP_SLACK as u64);
         let fits = piece.safepoints.last().and_then(end)? <= after;
         return (fits && same_origin.or(follows).unwrap_or_else(same_set)).then_some(Link::Follows);
     }
     match piece.previous_end {
-        Some(previous) if previous.abs_diff(last) <= 3 * MS as u64 => return Some(Link::Follows),
+        Some(previous) if previous.abs_diff(last) <= STAMP_SLACK as u64 => return Some(Link::Follows),
         Some(previous) if previous < last - 250 * MS || Some(previous) < run.safepoints[0].begin_ns => return None,
         _ => {}
     }

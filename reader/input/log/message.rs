@@ -135,7 +135,7 @@ pub fn read(cue: Cue, line: &[u8], found: Range<usize>, text: &mut Vec<u8>) -> O
     let stamped =
         |start: usize, message, rest: &[u8]| Outcome::Read(Stamp::read(&line[..start]), message, limit - rest.len());
     // Start-up lines have plain words for needles, so they count only at the start of a message.
-    let leads = || matches!(head, [] | [.., b']', b' ']);
+    let leads = || matches!(head, [] | [.., 0] | [.., b']', b' ']);
     let read = match cue {
         Cue::OneLine => match one_line(after, text) {
             Some((record, rest)) => Some(stamped(at, Message::Safepoint(record), rest)),
