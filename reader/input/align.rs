@@ -168,8 +168,11 @@ impl Aligner<'_> {
         let next = (j + 1..self.recording.timed.len().min(j + 8))
             .filter_map(|next| Some((self.on(self.diagonal(i, j), next)?, next)));
         let votes: i32 = next.map(|(i, j)| if self.agree(i, j) { 1 } else { -1 }).sum();
-        votes >= -1
-            && (self.precision == Precision::Exact || self.lateness(i, j).is_none_or(|late| late <= STAMP_SLACK))
+        match self.lateness(i, j) {
+            _ if self.precision == Precision::Exact => votes >= -1,
+            Some(late) => votes >= -1 && late <= STAMP_SLACK,
+            None => votes >= 0,
+        }
     }
 
     fn best(&self, candidates: Range<usize>, j: usize) -> Option<(f64, usize)> {
@@ -211,8 +214,11 @@ impl Aligner<'_> {
         for j in 0..count {
             let expected = diagonal.and_then(|diagonal| self.on(diagonal, j));
             let found = expected.filter(|&i| i >= from && self.agree(i, j)).or_else(|| {
-                let by_order = expected.unwrap_or(from).saturating_sub(64).max(from)
-                    ..self.log.len().min(expected.unwrap_or(from) + 64);
+                let middle =
+                    diagonal.map_or(from as i128, |diagonal| diagonal + i128::from(self.recording.timed[j].id));
+                let [start, end] =
+                    [-64, 64].map(|step| (middle + step).clamp(from as i128, self.log.len() as i128) as usize);
+                let by_order = start..end;
                 let (cost, i) = self.best(self.around(j, from).unwrap_or(by_order), j)?;
                 // One record that looks like its neighbour is no reason to think that a line is missing.
                 diagonal.is_none_or(|old| cost < self.cost(old, j)).then_some(i)

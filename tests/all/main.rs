@@ -5,5 +5,6 @@ mod support;
 mod agent_path;
 mod attach;
 mod demo;
+mod logs;
 mod reports;
 mod run;

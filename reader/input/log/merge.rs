@@ -270,7 +270,7 @@ fn companion(run: &Piece, other: &Piece) -> Option<(f64, i64)> {
     };
     match pauses::fit(&run.safepoints, &other.pauses, shift, slack(run)) {
         Some(share) if share >= 0.6 || same_origin == Some(true) => Some((share, shift)),
-        None if same_origin == Some(true) || (same_set && borders) => Some((0.0, shift)),
+        None if same_origin == Some(true) || (same_set && borders && other.pauses.len() <= 2) => Some((0.0, shift)),
         _ => None,
     }
 }
