@@ -69,10 +69,12 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
 
     let overlap = aligner.overlap(log.span, &pairs);
     let score = anchors.len() as f64 / overlap.max(1) as f64;
-    let on_time = pairs
-        .iter()
-        .filter(|&&(i, j)| aligner.lateness(i as usize, j as usize).is_some_and(|late| late.abs() <= STAMP_SLACK));
-    let on_time = on_time.count() * 2 > overlap;
+    let slack = if both_uptime && precision != Precision::Milliseconds { MS + MS / 10 } else { STAMP_SLACK };
+    let punctual =
+        |&&(i, j): &&(u32, u32)| aligner.lateness(i as usize, j as usize).is_some_and(|late| late.abs() <= slack);
+    // Two runs of one program begin much alike, so of a few safepoints all must agree.
+    let most = |count: usize| count == overlap || (overlap > 4 && count * 5 >= overlap * 3);
+    let on_time = most(pairs.iter().filter(punctual).count());
     // Two JVMs that one script starts can share their first millisecond, and containers share pids.
     let same_start = apart.is_some_and(|apart| apart <= STAMP_SLACK as u64);
     let same_pid = pid.is_some() && log.facts.pid == pid;
@@ -83,8 +85,8 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
         Precision::Exact if score >= 0.3 => true,
         Precision::Exact => same_start && on_time && (same_pid || overlap <= 2),
         _ if other_start => false,
-        _ if same_start => on_time || score >= 0.5,
-        _ => score >= 0.5 && (on_time || !stamped),
+        _ if same_start || same_pid && pid > Some(100) => on_time || score >= 0.5,
+        _ => most(anchors.len()) && (on_time || !stamped),
     };
     if same_run {
         let first = pairs
@@ -127,10 +129,12 @@ impl Aligner<'_> {
         usize::try_from(diagonal + i128::from(self.recording.timed[j].id)).ok().filter(|&i| i < self.log.len())
     }
 
-    /// How much later the log has the safepoint end.
+    /// How much later the log has the safepoint: by its start or its end, since either may rest on a wrong total.
     fn lateness(&self, i: usize, j: usize) -> Option<i64> {
-        let end = |safepoint: &Safepoint| Some(safepoint.begin_ns? + safepoint.total_ns as i64);
-        Some(end(&self.log[i])?.saturating_sub(end(self.ours(j))?).saturating_sub(self.shift?).max(-i64::MAX))
+        let (theirs, ours) = (&self.log[i], self.ours(j));
+        let begin = Piece::moved(theirs.begin_ns? - ours.begin_ns?, self.shift?.saturating_neg());
+        let end = begin + theirs.total_ns as i64 - ours.total_ns as i64;
+        Some(if begin.abs() < end.abs() { begin } else { end })
     }
 
     fn same_operation(&self, i: usize, j: usize) -> bool {
@@ -140,15 +144,19 @@ impl Aligner<'_> {
     /// Below 1 if the two agree in length.
     fn distance(&self, i: usize, j: usize) -> f64 {
         let (theirs, ours) = (&self.log[i], self.ours(j));
-        let total = theirs.total_ns.abs_diff(ours.total_ns) as f64;
-        let reaching =
-            theirs.reaching_ns.zip(ours.reaching_ns).map_or(0, |(theirs, ours)| theirs.abs_diff(ours)) as f64;
+        let more = |theirs: u64, ours: u64| theirs as i64 - ours as i64;
+        let total = more(theirs.total_ns, ours.total_ns);
+        let reaching = theirs.reaching_ns.zip(ours.reaching_ns).map_or(0, |(theirs, ours)| more(theirs, ours));
         match self.precision {
-            Precision::Exact => total,
-            Precision::Microseconds => (total / 100_000.0).max(reaching / 10_000.0),
-            Precision::Milliseconds => {
-                total.max(reaching) / 3e6 + if ours.total_ns > 4 * theirs.total_ns + MS as u64 { 1.0 } else { 0.0 }
+            Precision::Exact => total.abs() as f64,
+            // These JDKs write log lines, and wake the threads, between the agent's readings and their own.
+            Precision::Microseconds if (-2_000..60_000).contains(&reaching) && (-2_000..5 * MS).contains(&total) => {
+                (reaching.abs() + total.abs().min(200_000) / 4) as f64 / 220_000.0
             }
+            Precision::Milliseconds if ours.total_ns <= 4 * theirs.total_ns + MS as u64 => {
+                total.abs().max(reaching.abs()) as f64 / STAMP_SLACK as f64
+            }
+            _ => 1.0,
         }
     }
 

@@ -261,7 +261,7 @@ impl Recording {
     pub fn settle(&mut self) {
         if !self.timed.is_sorted_by(|a, b| a.id < b.id) {
             let mut both: Vec<_> = self.timed.drain(..).zip(self.safepoints.drain(..)).collect();
-            both.sort_by_key(|(timed, _)| timed.id);
+            both.sort_by_key(|(timed, _)| (timed.id, u64::MAX - timed.released_ns));
             both.dedup_by_key(|(timed, _)| timed.id);
             (self.timed, self.safepoints) = both.into_iter().unzip();
         }

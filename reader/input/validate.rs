@@ -18,6 +18,8 @@ use crate::units::time;
 const TIGHT_NS: u64 = 100_000;
 /// For limits that the VM thread oversteps if it loses its CPU between the agent's reading and HotSpot's.
 const LOOSE_NS: u64 = 20_000_000;
+/// Up to JDK 12 the total ends after the threads have been woken, and they can keep the VM thread off its CPU.
+const OLD_TOTAL_NS: u64 = 250_000_000;
 const MOST_DISAGREEMENTS: usize = 1000;
 
 /// Stretches of a recording that the log lacks, each with the index of the log's record that follows it.
@@ -37,8 +39,8 @@ pub struct Validator {
     /// The most that each known gap added to a wait.
     cleanup_ns: u64,
     unarmed_ns: u64,
+    overrun_ns: u64,
     backed_off: u64,
-    pauses: u64,
 }
 
 impl Validator {
@@ -137,7 +139,6 @@ impl Validator {
         let (tight, loose) = (TIGHT_NS + rounding, LOOSE_NS + rounding);
 
         if let Some(jvmti) = ours.gc_pause_ns.filter(|_| log.facts.has_gc_pauses) {
-            self.pauses += u64::from(gc_pause_ns.is_some());
             let pause = gc_pause_ns.unwrap_or(0);
             if jvmti > pause + loose && (gc_pause_ns.is_some() || log.dropped == 0) {
                 let claim = gc_pause_ns
@@ -164,11 +165,15 @@ impl Validator {
             );
             self.disagree(i, "pause", Some(pause), Some(ours.gc_pause_ns.unwrap_or(stopped_for)), message);
         }
-        let mut wait_agrees = true;
+        let (mut wait_agrees, old) = (true, header.jdk.map_or(!log.one_line, |jdk| jdk < 13));
         if let Some(reaching) = reaching_ns {
             let with_cleanup = log.short_form && header.jdk.is_none_or(|jdk| jdk < 23);
-            let most =
-                if with_cleanup { released_ns.saturating_sub(ours.gc_pause_ns.unwrap_or(0)) } else { stopped_ns };
+            // Up to JDK 12 the log's wait ends only when the line that says so has been written.
+            let most = if with_cleanup || old {
+                released_ns.saturating_sub(ours.gc_pause_ns.unwrap_or(0))
+            } else {
+                stopped_ns
+            };
             if reaching + tight < waited_ns || reaching > most + tight {
                 let (bound, seen) = if reaching < waited_ns { ("at least", waited_ns) } else { ("at most", most) };
                 let message =
@@ -179,7 +184,10 @@ impl Validator {
                 self.cleanup_ns = self.cleanup_ns.max(reaching.saturating_sub(stopped_ns));
             }
         }
-        if wait_agrees && total_ns.abs_diff(released_ns) > loose {
+        let overrun = total_ns.saturating_sub(released_ns);
+        let allowed = if old { OLD_TOTAL_NS } else { tight };
+        self.overrun_ns = self.overrun_ns.max(if overrun <= allowed && wait_agrees { overrun } else { 0 });
+        if wait_agrees && (overrun > allowed || total_ns + loose < released_ns) {
             let message =
                 format!("The log says the JVM was frozen for {}; the agent saw {}.", time(total_ns), time(released_ns));
             self.disagree(i, "total", Some(total_ns), Some(released_ns), message);
@@ -211,8 +219,8 @@ impl Validator {
                 true,
                 format!(
                     "Tolerance: a wait must lie between the agent's last sight of a running thread and its first of none, \
-                 and a GC pause must fit in the time that all were stopped, both within {tight}. A pause may fall short \
-                 of JVMTI's, and a total differ from the agent's, by {loose}, as the VM thread can lose its CPU."
+                 and a GC pause must fit in the time that all were stopped, both within {tight}. A pause or a total may \
+                 fall short of the agent's by {loose}, as the VM thread can lose its CPU."
                 ),
             );
         }
@@ -232,6 +240,15 @@ impl Validator {
             format!(
                 "The log's wait includes the time before the polls were armed, when threads still ran: up to {} here.",
                 time(self.unarmed_ns)
+            ),
+        );
+        say(
+            self.overrun_ns > TIGHT_NS,
+            format!(
+                "Up to JDK 12 the log's total runs on while the VM thread wakes threads and writes its lines: by up to {} \
+             here, and {} is allowed.",
+                time(self.overrun_ns),
+                time(OLD_TOTAL_NS)
             ),
         );
         say(

@@ -132,10 +132,11 @@ impl Stamp {
         if let Some((before, [b'#', ..])) = rest.strip_suffix(b": ").and_then(split_decimal) {
             rest = before;
         }
-        if let Some((before @ ([] | [.., b' ' | b']' | 0]), number)) = rest.strip_suffix(b": ").and_then(split_decimal)
+        if let Some((before, number)) = rest.strip_suffix(b": ").and_then(split_decimal)
             && let Some((ns, _)) = decimal(number, 9)
         {
             (self.uptime, rest) = (instant(ns), before);
+            self.fused = !matches!(before, [] | [.., b' ' | b']' | 0]);
         }
         if let Some((before, text)) = rest.strip_suffix(b": ").and_then(<[u8]>::split_last_chunk::<DATE_LENGTH>)
             && let Some(unix) = date(text)
@@ -148,7 +149,8 @@ impl Stamp {
             self.unix = head.get(..DATE_LENGTH).and_then(date);
             let first = if self.unix.is_some() { head[DATE_LENGTH..].strip_prefix(b": ") } else { Some(head) };
             let first = first.and_then(|text| decimal(text, 9)).filter(|(_, rest)| rest.starts_with(b": "));
-            self.uptime = self.uptime.or(first.and_then(|(ns, _)| instant(ns)));
+            let whole = rest.ends_with(b" ") || !rest.iter().any(u8::is_ascii_digit);
+            self.uptime = self.uptime.filter(|_| whole).or(first.and_then(|(ns, _)| instant(ns)));
         }
         rest
     }

@@ -240,7 +240,7 @@ impl Jvm {
             reaching + 200,
             total + 200
         );
-        let (reaching, total) = (reaching + jitter, total + jitter);
+        let (reaching, total) = (reaching - jitter, total - 5 * jitter);
         writeln!(
             out,
             r#"{{"type":"safepoint","id":{id},"operation":"{operation}","begin_ns":{begin},"reaching_ns":{reaching},"total_ns":{total},"seen":{seen}{more}}}"#
