@@ -48,6 +48,16 @@ impl Run {
         let steps = &self.clock_steps[..self.clock_steps.partition_point(|(from, _)| *from <= axis_ns)];
         steps.last().map(|(_, origin)| *origin).or(self.origin_unix_ns)?.checked_add(axis_ns)
     }
+
+    /// Every index points at something.
+    #[cfg(any(test, fuzzing))]
+    pub fn assert_sound(&self) {
+        let disagreements = self.validation.iter().flat_map(|validation| &validation.disagreements);
+        let mut indexes = self.evidence.keys().copied().chain(disagreements.map(|found| found.safepoint));
+        assert!(indexes.all(|index| index < self.safepoints.len()));
+        let mut operations = self.safepoints.iter().filter_map(|safepoint| safepoint.operation);
+        assert!(operations.all(|operation| usize::from(operation) < self.operations.len()));
+    }
 }
 
 /// What a log says about its JVM.

@@ -86,6 +86,7 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
         Precision::Exact => same_start && on_time && (same_pid || overlap <= 2),
         _ if other_start => false,
         _ if same_start || same_pid && pid > Some(100) => on_time || score >= 0.5,
+        _ if shift.is_none() && anchors.len() < 3 => false,
         _ => most(anchors.len()) && (on_time || !stamped),
     };
     if same_run {
@@ -226,7 +227,7 @@ impl Aligner<'_> {
                     diagonal.map_or(from as i128, |diagonal| diagonal + i128::from(self.recording.timed[j].id));
                 let [start, end] =
                     [-64, 64].map(|step| (middle + step).clamp(from as i128, self.log.len() as i128) as usize);
-                let by_order = start..end;
+                let by_order = if middle < 0 { 0..0 } else { start..end };
                 let (cost, i) = self.best(self.around(j, from).unwrap_or(by_order), j)?;
                 // One record that looks like its neighbour is no reason to think that a line is missing.
                 diagonal.is_none_or(|old| cost < self.cost(old, j)).then_some(i)

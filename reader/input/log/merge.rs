@@ -21,6 +21,12 @@ pub fn runs(pieces: Vec<Piece>) -> (Vec<Piece>, Vec<Piece>) {
     let mut runs: Vec<Piece> = Vec::new();
     for mut piece in pieces {
         let recent = runs.len().saturating_sub(CANDIDATES);
+        // On another clock, a copy that starts earlier can come later in the order.
+        let starts_inside =
+            |run: &&mut Piece| !comparable(run, &piece) && copied_from(&piece, run).is_some_and(|index| index > 0);
+        if let Some(run) = runs[recent..].iter_mut().find(starts_inside) {
+            std::mem::swap(run, &mut piece);
+        }
         let links = (recent..runs.len()).filter_map(|index| Some((link(&mut runs[index], &piece)?, index)));
         let Some((link, index)) = links.min_by_key(|&(link, index)| (link, usize::MAX - index)) else {
             if piece.from_table {
@@ -175,7 +181,9 @@ fn copied_from(run: &Piece, piece: &Piece) -> Option<usize> {
     places.find(|&index| {
         let mut pairs = run.safepoints[index..].iter().zip(&piece.safepoints);
         // A few round figures can be equal by chance.
-        let telling = pairs.len() >= 3 || piece.one_line || (timed && run.safepoints[index].begin_ns == first.begin_ns);
+        let apart = run.safepoints[index].begin_ns.zip(first.begin_ns).map(|(ours, theirs)| ours.abs_diff(theirs));
+        let rounding = if first.reaching_ns.is_some() { MS as u64 } else { 0 };
+        let telling = pairs.len() >= 3 || piece.one_line || (timed && apart.is_some_and(|apart| apart <= rounding));
         telling && pairs.by_ref().take(256).all(same)
     })
 }

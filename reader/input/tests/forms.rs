@@ -93,6 +93,16 @@ fn rotated_sets_join_in_any_order_and_copies_count_once() {
 }
 
 #[test]
+fn copies_on_different_clocks_count_once() {
+    for dialect in DIALECTS {
+        let [uptime, dated, bare] = [USUAL, &["t"], &[]].map(|decorators| Jvm::new(14, dialect, decorators));
+        let stops = uptime.first(30);
+        let run = clean_run(&[uptime.lines(&stops[10..]), dated.log(&stops[..20]), bare.lines(&stops[5..25])]);
+        assert_eq!(figures(&run), truth(&stops));
+    }
+}
+
+#[test]
 fn gc_lines_may_be_in_another_file() {
     for (dialect, gc_decorators) in
         DIALECTS.into_iter().flat_map(|dialect| [USUAL, DATED, &["t"]].map(|chosen| (dialect, chosen)))

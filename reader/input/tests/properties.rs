@@ -53,9 +53,7 @@ proptest! {
             bytes.splice(at..bytes.len().min(at + length), scrap);
         }
         for run in try_read(&[bytes]).map_or(Vec::new(), |inputs| inputs.runs) {
-            let disagreements = run.validation.iter().flat_map(|validation| &validation.disagreements);
-            let mut indexes = run.evidence.keys().copied().chain(disagreements.map(|found| found.safepoint));
-            prop_assert!(indexes.all(|index| index < operations(&run).len()));
+            run.assert_sound();
         }
     }
 }
