@@ -13,6 +13,8 @@ pub const MONOTONIC: libc::clockid_t = libc::CLOCK_MONOTONIC;
 pub const CLOCK_IMPORT: &str = "clock_gettime";
 /// What libjvm imports to wait for a semaphore.
 pub const SEMAPHORE_IMPORT: &str = "sem_wait";
+/// Pointer authentication keeps its signature above these bits of a return address.
+pub const ADDRESS_BITS: u64 = (1 << 48) - 1;
 
 /// The time that a finished call of [`CLOCK_IMPORT`] gave, if it read the monotonic clock.
 ///

@@ -13,6 +13,8 @@ pub const MONOTONIC: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
 pub const CLOCK_IMPORT: &str = "mach_absolute_time";
 /// What libjvm imports to wait for a semaphore.
 pub const SEMAPHORE_IMPORT: &str = "semaphore_wait";
+/// Pointer authentication keeps its signature above these bits of a return address.
+pub const ADDRESS_BITS: u64 = (1 << 47) - 1;
 
 unsafe extern "C" {
     /// Fills in a numerator and a denominator.

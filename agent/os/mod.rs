@@ -16,7 +16,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 pub use platform::{
-    CLOCK_IMPORT, SEMAPHORE_IMPORT, clock_reading, cpu_ns, current_tid, look_at, own_usage, sleeps, thread_name,
+    ADDRESS_BITS, CLOCK_IMPORT, SEMAPHORE_IMPORT, clock_reading, cpu_ns, current_tid, look_at, own_usage, sleeps,
+    thread_name,
 };
 
 use crate::stack::Cpu;

@@ -42,7 +42,9 @@ impl<M: Memory> Walker<'_, M> {
                     let nearest = || (end.saturating_sub(ARGUMENT_BYTES)..=end).rev().filter_map(ending_at);
                     let call =
                         nearest().take_while(|_| arrival != Arrival::AfterFill).find(|found| self.is_call(found[0]));
-                    call.or_else(|| nearest().next())
+                    // A run of instructions from one bytecode, as in an unrolled loop, is described only where it ends.
+                    let covering = || scopes.at(self.memory, nmethod, at.pc, PcRole::Sampled);
+                    call.or_else(|| nearest().next()).or_else(covering)
                 }
             };
             found.or_else(|| Some(vec![Scope { method: scopes.method(self.memory, nmethod)?, bci: None }]))?

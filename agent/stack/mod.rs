@@ -50,7 +50,7 @@ pub struct Snapshot<'a> {
 pub struct Cpu {
     /// In words from the frame pointer, where the frame through which the VM called Java keeps its `JavaCallWrapper`.
     pub call_wrapper_slot: i64,
-    /// How many bytes of a C function's frame may lie above its return address.
+    /// How many bytes of a C function's or a stub's frame may lie above its return address, or be pushed without it.
     pub c_frame_above: u64,
     /// The length of the marker that JDK 19 and later put after a call, if these bytes are one.
     pub filler_after_call: fn([u8; 8]) -> u64,

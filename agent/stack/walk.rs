@@ -20,6 +20,7 @@ use super::{Layouts, Position, Snapshot, digest};
 use crate::hotspot::code::{Blob, BlobKind};
 use crate::hotspot::scopes::Scope;
 use crate::hotspot::stubs::{DOWNCALL, Stubs};
+use crate::os::ADDRESS_BITS;
 use crate::os::memory::Memory;
 use crate::trace::{FrameKind, StackEnd};
 
@@ -28,8 +29,6 @@ const MOST_NATIVE_FRAMES: usize = 48;
 const MOST_SCANNED_WORDS: u64 = 4096;
 const MOST_ATTEMPTS: usize = 128;
 const BYTECODE_SLOTS: Range<i64> = -10..-6;
-/// Pointer authentication keeps its signature above these bits of a return address.
-const ADDRESS_BITS: u64 = (1 << 48) - 1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -63,6 +62,14 @@ impl Walk {
 struct Guess {
     above: Vec<Step>,
     at: Position,
+}
+
+impl Guess {
+    /// `at`, then each place up to `slack` bytes higher on the stack.
+    fn up_from(at: Option<Position>, above: Vec<Step>, slack: u64) -> impl Iterator<Item = Self> {
+        let places = (0..=slack).step_by(16).filter_map(move |extra| Some(Position { sp: at?.sp + extra, ..at? }));
+        places.map(move |at| Self { above: above.clone(), at })
+    }
 }
 
 pub struct Walker<'a, M> {
@@ -152,6 +159,14 @@ impl<M: Memory> Walker<'_, M> {
     fn frame_pointer_chain(&self) -> (Vec<Step>, Option<Position>) {
         let top = self.snapshot.registers.at;
         let (mut steps, mut fp) = (self.frameless(top.pc), top.fp);
+        // On aarch64 the copy and fill stubs leave their main loop to a helper, which has no frame.
+        if let Some(link) = self.snapshot.registers.link.map(|link| link & ADDRESS_BITS)
+            && let (Some(helper), Some(caller)) = (self.stubs.find(top.pc), self.stubs.find(link))
+            && helper.extent != caller.extent
+            && !self.has_frame_at(link)
+        {
+            steps.extend(self.frameless(link));
+        }
         // A function that leaves the register alone may still hold the frame pointer of a Java frame far above.
         while steps.len() < MOST_NATIVE_FRAMES && self.interpreted(fp, None).is_none() {
             let (Some(caller_fp), Some(pc)) = (self.slot(fp, 0), self.return_address(fp, 1)) else { break };
@@ -176,27 +191,26 @@ impl<M: Memory> Walker<'_, M> {
             Some(link) => Some(Position { pc: link & ADDRESS_BITS, ..top }),
             None => self.return_address(top.sp, 0).map(|pc| Position { pc, sp: top.sp + 8, ..top }),
         };
-        let leaf = leaf.map(|at| Guess { above: above.clone(), at });
+        // A return address in a register does not tell how much the callee has pushed.
+        let in_leaf = matches!(above.last(), Some(Step::Native(_) | Step::Stub(_)));
+        let leaf = leaf.filter(|at| self.has_frame_at(at.pc));
+        let leaf = Guess::up_from(leaf, above.clone(), if in_leaf { self.layouts.cpu.c_frame_above } else { 0 });
 
         let (chain, caller) = self.frame_pointer_chain();
         let slack = if matches!(chain.last(), Some(Step::Native(_))) { self.layouts.cpu.c_frame_above } else { 0 };
-        let linked = caller.into_iter().flat_map(move |at| {
-            let chain = chain.clone();
-            (0..=slack)
-                .step_by(16)
-                .map(move |extra| Guess { above: chain.clone(), at: Position { sp: at.sp + extra, ..at } })
-        });
+        let linked = Guess::up_from(caller, chain, slack);
 
         let stub_code = self.stubs.find(top.pc).and_then(|stub| self.memory.array(stub.extent.start));
         let framed = stub_code.is_some_and(self.layouts.cpu.builds_frame);
-        let (before, after) = if framed { (None, leaf) } else { (leaf, None) };
+        let (before, after) = if framed { (None, Some(leaf)) } else { (Some(leaf), None) };
         // A foreign function need not keep frame pointers, and the chain would then skip the frame that tells of it.
         let foreign = blob.is_none() && self.stubs.has_downcalls();
         let downcall = self.scan(above.clone(), if foreign { MOST_SCANNED_WORDS } else { 0 }).filter(|guess| {
             let blob = self.layouts.code.find(self.memory, guess.at.pc);
             matches!(blob, Some(Blob { kind: BlobKind::Stub(name), .. }) if name.contains(DOWNCALL))
         });
-        before.into_iter().chain(downcall).chain(linked).chain(after).chain(self.scan(above, 64))
+        let [before, after] = [before, after].map(|guesses| guesses.into_iter().flatten());
+        before.chain(downcall).chain(linked).chain(after).chain(self.scan(above, 64))
     }
 
     /// Every word near the top of the stack that could be a return address into a Java frame.
