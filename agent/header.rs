@@ -8,13 +8,12 @@ use crate::hotspot::flags::Flags;
 use crate::jvmti::Jvmti;
 use crate::options::Options;
 use crate::os::cgroup::Quota;
-use crate::os::memory::Memory;
 use crate::os::now_ns;
 use crate::trace::{ClockPair, FORMAT_VERSION, Header};
 
 pub fn clock_pair(vm: Option<&HotSpot>) -> ClockPair {
     let (monotonic_ns, unix) = (now_ns(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
-    let started_ns = vm.and_then(|vm| vm.memory.pointer(vm.symbols.start_time?));
+    let started_ns = vm.and_then(|vm| vm.symbols.started_ns(vm.memory));
     ClockPair {
         monotonic_ns,
         unix_ns: unix.as_nanos() as u64,

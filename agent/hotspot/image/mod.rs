@@ -26,9 +26,24 @@ pub struct Symbols {
     pub operation: Option<u64>,
     /// The clock reading from which uptime counts.
     pub start_time: Option<u64>,
+    /// Returns the uptime. For macOS, whose compiler merges `start_time` with other variables and drops its name.
+    pub uptime_function: Option<u64>,
     pub last_compile_id: Option<u64>,
     /// JDK 8 and 11 call the clock through a pointer of their own, not through an import.
     pub clock_pointer: Option<u64>,
+}
+
+impl Symbols {
+    /// The clock reading from which the log's uptime counts. Only for the symbols of the running JVM.
+    pub(crate) fn started_ns(&self, memory: &impl Memory) -> Option<u64> {
+        if let Some(variable) = self.start_time {
+            return memory.pointer(variable);
+        }
+        // SAFETY: its mangled name says that it takes no arguments, and it only reads the clock and subtracts.
+        let uptime_ns =
+            unsafe { std::mem::transmute::<usize, extern "C" fn() -> u64>(self.uptime_function? as usize)() };
+        crate::os::now_ns().checked_sub(uptime_ns)
+    }
 }
 
 /// A library's file, at the address `slide` bytes above the one that it was linked for.
@@ -76,7 +91,11 @@ impl Image {
     pub fn symbols(&self) -> Symbols {
         self.search(|file| {
             let mut symbols = Symbols::default();
-            for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data) {
+            let every_kind = file.format() == BinaryFormat::MachO;
+            for symbol in file
+                .symbols()
+                .filter(|symbol| symbol.kind() == SymbolKind::Data || (every_kind && symbol.is_definition()))
+            {
                 let wanted = match plain_name(file, &symbol) {
                     b"_ZN20SafepointSynchronize6_stateE" => &mut symbols.safepoint_state,
                     b"_ZN20SafepointSynchronize18_safepoint_counterE" => &mut symbols.safepoint_counter,
@@ -85,6 +104,7 @@ impl Image {
                     b"_ZN12VM_Operation6_namesE" => &mut symbols.operation_names,
                     b"_ZN8VMThread17_cur_vm_operationE" => &mut symbols.operation,
                     b"_ZL18initial_time_count" => &mut symbols.start_time,
+                    b"_ZN2os15elapsed_counterEv" => &mut symbols.uptime_function,
                     b"_ZN13CompileBroker15_compilation_idE" => &mut symbols.last_compile_id,
                     b"_ZN2os5Linux14_clock_gettimeE" => &mut symbols.clock_pointer,
                     _ => continue,
