@@ -138,9 +138,12 @@ unsafe extern "C-unwind" fn observe<const IMPORT: usize>(a: usize, b: usize) -> 
             result
         }
         _ => {
-            // SAFETY: `a` is the first argument of `nanosleep`.
-            let sleep_ns =
-                (IMPORT != CONDITION).then(|| if IMPORT == SLEEP { unsafe { os::sleep_request_ns(a) } } else { 0 });
+            let sleep_ns = match IMPORT {
+                // SAFETY: `a` is the first argument of `nanosleep`.
+                SLEEP => Some(unsafe { os::sleep_request_ns(a) }),
+                YIELD => Some(0),
+                _ => None,
+            };
             track(|tracker, watch, memory| tracker.on_pause(watch, memory, sleep_ns));
             call()
         }
