@@ -34,14 +34,15 @@ impl Options {
         let mut parts: Vec<&[u8]> = text.split(|&byte| byte == b',').collect();
         while let Some(part) = parts.last().map(|part| String::from_utf8_lossy(part)) {
             let (key, value) = part.split_once('=').unwrap_or((&part, ""));
-            let looks_like_option = parts.len() > 1 && part.contains('=') && !part.contains('/');
-            if !KEYS.contains(&key) && !looks_like_option {
+            let is_option = KEYS.contains(&key) || (parts.len() > 1 && part.contains('='));
+            if !is_option || part.contains('/') {
                 break;
             }
             options.set(key, value).map_err(|why| format!("bad option '{part}': {why}"))?;
             parts.pop();
         }
-        if let Some(part) = parts.iter().find(|part| KEYS.iter().any(|k| part.starts_with(format!("{k}=").as_bytes())))
+        if let Some(part) =
+            parts.first().filter(|part| KEYS.iter().any(|k| part.starts_with(format!("{k}=").as_bytes())))
         {
             return Err(format!("bad option '{}': the file comes first; {USAGE}", String::from_utf8_lossy(part)));
         }
@@ -121,9 +122,9 @@ mod tests {
 
     #[test]
     fn reads_the_file_and_each_option() {
-        let options = parse("a,b=c/out-%p.ndjson,threshold=1.5ms,provoke=50ms,max-size=2MB,duration=1m").unwrap();
+        let options = parse("a,provoke=c/out-%p.ndjson,threshold=1.5ms,provoke=50ms,max-size=2MB,duration=1m").unwrap();
         let expected = Options {
-            file: "a,b=c/out-42.ndjson".into(),
+            file: "a,provoke=c/out-42.ndjson".into(),
             threshold: Duration::from_micros(1500),
             provoke: Some(Duration::from_millis(50)),
             max_size: 2 << 20,

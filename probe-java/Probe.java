@@ -13,7 +13,8 @@ import java.util.function.IntConsumer;
  * threads keep busy beside it, and the main thread asks for safepoints. The line to blame is marked LATE.
  *
  * <p>A probe takes the number of safepoints to ask for, then the size of its work. With {@code -Dfixed=true} it does
- * the same work in the way that ttsp recommends.
+ * the same work in the way that ttsp recommends. {@code -DnoGc=true} asks for no collections, and {@code
+ * -DnoSpinner=true} leaves out the innocent thread that runs Java code.
  */
 final class Probe {
     static final String WORKER = "late-worker-thread-1";
@@ -56,7 +57,9 @@ final class Probe {
             }
         });
         warm.await();
-        daemon("innocent-in-java", Probe::spinInJava);
+        if (!Boolean.getBoolean("noSpinner")) {
+            daemon("innocent-in-java", Probe::spinInJava);
+        }
         daemon("innocent-in-native", Probe::spinInNative);
         askForSafepoints(argument(args, 0, 10));
     }

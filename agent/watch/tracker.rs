@@ -68,14 +68,15 @@ impl Tracker {
         let Some(gauge) = watch.gauge.get() else { return };
         let stage = gauge.stage(memory);
         // A timer can sleep through the end of one safepoint and the start of the next.
-        let over = |passage: &Passage| stage == Stage::Running || gauge.id(memory).is_some_and(|id| id != passage.id);
+        let missed = |id| !watch.hooked.load(Relaxed) && gauge.id(memory).is_some_and(|now| now != id);
+        let over = |passage: &Passage| stage == Stage::Running || missed(passage.id);
         if self.passage.as_ref().is_some_and(over) {
             self.close(watch, reading_ns);
             self.may_begin(watch, reading_ns);
         }
         if stage == Stage::Running {
             // Logging and JFR can read the clock again before the polls are armed.
-            if watch.vm.symbols.safepoint_begin_time.and_then(|at| memory.word(at)) != Some(self.begin_ns) {
+            if watch.vm.symbols.safepoint_begin_time.and_then(|at| memory.pointer(at)) != Some(self.begin_ns) {
                 self.may_begin(watch, reading_ns);
             }
         } else if self.open(watch, memory).is_some_and(|passage| passage.seen.stopped_ns.is_none())

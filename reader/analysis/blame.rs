@@ -132,7 +132,9 @@ pub fn blame(safepoint: &Safepoint, evidence: Option<&Evidence>) -> Blame {
     // Among threads that arrived in the same pause of the VM thread, the one whose code did the most leads.
     culprits.sort_by_key(|culprit| std::cmp::Reverse((culprit.late_ns, culprit.own_ns)));
     // A thread that merely queued for a CPU behind the one that would not stop is its victim.
-    if culprits.iter().any(|culprit| !culprit.is_innocent() && culprit.own_ns.unwrap_or(0) * 2 >= threads_ns) {
+    let decisive =
+        |culprit: &Culprit| culprit.late_ns == Some(threads_ns) || culprit.own_ns.unwrap_or(0) * 2 >= threads_ns;
+    if culprits.iter().any(|culprit| !culprit.is_innocent() && decisive(culprit)) {
         culprits.retain(|culprit| !culprit.is_innocent());
     }
     Blame { waited_for, culprits, seen_ns: Some(seen_ns.min(waited_ns)), throttled: throttled_ns * 2 >= waited_ns }

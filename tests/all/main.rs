@@ -2,6 +2,7 @@
 
 mod support;
 
+mod agent;
 mod agent_path;
 mod attach;
 mod demo;

@@ -107,7 +107,11 @@ impl<'a> LateThread<'a> {
             causes.push(SlowedBy::MinorFaults);
         }
         let seen = |state| self.samples.iter().filter(|sample| sample.os_state == Some(state)).count();
-        if rise(&self.samples, |usage| usage.major_faults).unwrap_or(0) > 0 {
+        // One major fault starts a read ahead, and the waits for the rest of it count as minor faults.
+        let reads_files = self.samples.iter().any(|sample| sample.usage.major_faults != Some(0));
+        if rise(&self.samples, |usage| usage.major_faults).unwrap_or(0) > 0
+            || (reads_files && seen(OsState::Faulting) > 0)
+        {
             causes.push(SlowedBy::MajorFaults);
         }
 
