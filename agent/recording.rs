@@ -225,9 +225,9 @@ impl Agent {
     fn end(&self) {
         let mut recording = self.recording();
         if recording.take().is_some() {
-            self.watch().inspect(|watch| watch.stop());
-            // It fails only once the JVM is shutting down.
+            // This waits for a safepoint that is under way, and fails only once the JVM is shutting down.
             let _ = self.jvmti.record_events(false);
+            self.watch().inspect(|watch| watch.stop());
             drop(recording);
             self.output.finish(self.events, PATIENCE);
         }

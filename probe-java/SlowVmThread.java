@@ -3,7 +3,7 @@ public final class SlowVmThread {
     private SlowVmThread() {}
 
     public static void main(String[] args) throws Exception {
-        for (int i = 0; i < (Probe.FIXED ? 0 : Runtime.getRuntime().availableProcessors() - 1); i++) {
+        for (int i = 0; i < (Probe.FIXED ? 0 : Runtime.getRuntime().availableProcessors()); i++) {
             Probe.daemon("innocent-in-native-" + i, Probe::spinInNative);
         }
         System.out.println("started");

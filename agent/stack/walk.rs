@@ -67,7 +67,8 @@ struct Guess {
 impl Guess {
     /// `at`, then each place up to `slack` bytes higher on the stack.
     fn up_from(at: Option<Position>, above: Vec<Step>, slack: u64) -> impl Iterator<Item = Self> {
-        let places = (0..=slack).step_by(16).filter_map(move |extra| Some(Position { sp: at?.sp + extra, ..at? }));
+        let places =
+            (0..=slack).step_by(16).filter_map(move |extra| Some(Position { sp: at?.sp.checked_add(extra)?, ..at? }));
         places.map(move |at| Self { above: above.clone(), at })
     }
 }

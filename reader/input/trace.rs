@@ -278,12 +278,13 @@ impl Recording {
         }
     }
 
-    /// Takes the samples of a wait that began after the last recorded safepoint, and never ended.
+    /// Takes the samples of a wait that began after the last recorded safepoint, and never ended. A trace that
+    /// ends in good order has none: a JVM exits from inside one last safepoint.
     pub fn unfinished(&mut self) -> Vec<Sample> {
         let last = self.timed.last().map(|timed| timed.id);
         self.evidence
             .last_entry()
-            .filter(|entry| Some(*entry.key()) > last)
+            .filter(|entry| Some(*entry.key()) > last && !self.ended)
             .map_or(Vec::new(), |entry| entry.remove().samples)
     }
 
