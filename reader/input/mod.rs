@@ -101,6 +101,7 @@ struct Contents {
     lines: u64,
     damage: Damage,
     bad_json: Damage,
+    unread_header: bool,
 }
 
 impl Contents {
@@ -121,6 +122,7 @@ impl Contents {
             self.damage.extend(std::mem::take(&mut batch.damage), self.lines);
             self.bad_json.extend(std::mem::take(&mut batch.bad_json), self.lines);
             self.lines += batch.lines;
+            self.unread_header |= batch.unread_header;
         });
         if let Some(format) = self.segments.newer_format {
             let (name, known) = (&self.segments.source, ttsp::trace::FORMAT_VERSION);
@@ -147,11 +149,17 @@ impl Everything {
     fn read(&mut self, name: String, named: bool, text: impl Read + Send) -> Result<()> {
         let (mut blocks, mut contents) = (Blocks::new(Box::new(text)), Contents::new(&name));
         contents.read(&mut blocks, &mut self.names)?;
-        let Contents { pieces, segments: Segments { mut segments, .. }, lines, mut damage, bad_json } = contents;
+        let Contents { pieces, segments: Segments { mut segments, .. }, lines, mut damage, bad_json, unread_header } =
+            contents;
         let mut pieces = pieces.finish();
         let useful = !segments.is_empty() || pieces.iter().any(|piece| !piece.safepoints.is_empty());
         if !segments.is_empty() {
             damage.extend(bad_json, 0);
+        }
+        if unread_header && segments.is_empty() {
+            self.notes.push(format!(
+                "{name} looks like a trace that was rewritten. One needs a JSON object a line, with whole numbers."
+            ));
         }
         if let Some(error) = blocks.error {
             self.notes.push(format!("{name} could be read only up to line {lines}: {error}."));

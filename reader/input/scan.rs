@@ -29,6 +29,8 @@ pub struct Batch {
     pub damage: Damage,
     /// JSON lines that are not whole. They are damage in a trace, and an application's business in a log.
     pub bad_json: Damage,
+    /// There is a trace's header, but not as the agent wrote it.
+    pub unread_header: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,7 +73,25 @@ pub fn scan(block: &[u8], batch: &mut Batch) {
     batch.messages.clear();
     batch.text.clear();
     batch.lines = count_lines(block);
-    scan_text(block, batch, true);
+    scan_text(&with_plain_spaces(block), batch, true);
+}
+
+/// A log that was copied from a web page has no-break spaces. Those in a trace are its threads' own.
+fn with_plain_spaces(block: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(0xa0, block).is_none() {
+        return block.into();
+    }
+    let mut plain = Vec::with_capacity(block.len());
+    for line in block.split_inclusive(|&byte| byte == b'\n') {
+        let mut from = 0;
+        for at in memchr::memchr_iter(0xa0, line).filter(|&at| line[0] != b'{' && line[..at].ends_with(&[0xc2])) {
+            plain.extend_from_slice(&line[from..at - 1]);
+            plain.push(b' ');
+            from = at + 1;
+        }
+        plain.extend_from_slice(&line[from..]);
+    }
+    plain.into()
 }
 
 fn scan_text(block: &[u8], batch: &mut Batch, outermost: bool) {
@@ -109,6 +129,7 @@ fn scan_text(block: &[u8], batch: &mut Batch, outermost: bool) {
                 continue;
             }
         }
+        batch.unread_header |= cue == Cue::Type && is_header(&block[found.end..line.end]);
         let within = found.start - line.start..found.end - line.start;
         let end = match message::read(cue, &block[line.clone()], within, &mut batch.text) {
             Outcome::Read(stamp, message, end) => {
@@ -125,6 +146,11 @@ fn scan_text(block: &[u8], batch: &mut Batch, outermost: bool) {
     }
 }
 
+/// Whether the key `type` has the value of a trace's first record.
+fn is_header(after: &[u8]) -> bool {
+    after.strip_prefix(b":").is_some_and(|value| value.trim_ascii_start().starts_with(b"\"header\""))
+}
+
 /// Reads the line if it is a trace's record or a wrapped line of a log.
 fn json(block: &[u8], line: &Range<usize>, batch: &mut Batch) -> bool {
     let text = &block[line.clone()];
@@ -132,7 +158,8 @@ fn json(block: &[u8], line: &Range<usize>, batch: &mut Batch) -> bool {
     if !text.starts_with(b"{\"") && !text.starts_with(b"{ ") {
         return false;
     }
-    let text = String::from_utf8_lossy(text);
+    // Checking first is several times faster for text that is whole.
+    let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::Borrowed);
     match trace::parse(&text) {
         Ok(Some(record)) => batch.records.push(record),
         Ok(None) => {

@@ -20,6 +20,8 @@ const TIGHT_NS: u64 = 100_000;
 const LOOSE_NS: u64 = 20_000_000;
 /// Up to JDK 12 the total ends after the threads have been woken, and they can keep the VM thread off its CPU.
 const OLD_TOTAL_NS: u64 = 250_000_000;
+/// A collection that is called off, as by the GC locker, has JVMTI's events and no line.
+const UNLOGGED_NS: u64 = 1_000_000;
 const MOST_DISAGREEMENTS: usize = 1000;
 
 /// Stretches of a recording that the log lacks, each with the index of the log's record that follows it.
@@ -29,6 +31,8 @@ pub type Missing = Vec<(usize, Range<usize>)>;
 pub struct Validator {
     validation: Validation,
     unlisted: u64,
+    shortfall_ns: u64,
+    with_gc_lines: Range<usize>,
     /// Safepoints in the log only, for a known reason.
     before_agent: u64,
     after_agent: u64,
@@ -43,13 +47,40 @@ pub struct Validator {
     backed_off: u64,
 }
 
+/// How far a pause may fall short of JVMTI's. HotSpot resizes the heap and writes its lines outside its own timer
+/// and inside JVMTI's, which takes microseconds unless the VM thread loses its CPU there.
+fn allowed_shortfall(log: &Piece, recording: &Recording, alignment: &Alignment) -> u64 {
+    let mut largest = [0; 2];
+    for &(i, j) in &alignment.pairs {
+        let both = log.safepoints[i as usize].gc_pause_ns.zip(recording.safepoints[j as usize].gc_pause_ns);
+        let shortfall = both.map_or(0, |(pause, jvmti)| jvmti.saturating_sub(pause));
+        largest = [largest[0].max(shortfall), largest[1].max(shortfall.min(largest[0]))];
+    }
+    // The second largest shows how busy the machine was, and cannot excuse itself.
+    (3 * largest[1]).clamp(LOOSE_NS, 5 * LOOSE_NS)
+}
+
+/// The log's safepoints whose GC lines it should have. Another file's, or the first record's, may be rotated away.
+fn with_gc_lines(log: &Piece) -> Range<usize> {
+    let has_pause = |safepoint: &Safepoint| safepoint.gc_pause_ns.is_some();
+    match log.sources.len() {
+        _ if log.dropped > 0 => 0..0,
+        1 => usize::from(!log.from_start)..log.safepoints.len(),
+        _ => {
+            log.safepoints.iter().position(has_pause).unwrap_or(0)
+                ..log.safepoints.iter().rposition(has_pause).unwrap_or(0)
+        }
+    }
+}
+
 impl Validator {
     /// Indexes in the result are the log's. One for a safepoint that the log lacks is that of the next it has.
     pub fn check(log: &Piece, recordings: &[(Recording, Alignment)]) -> (Validation, Vec<Missing>) {
-        let mut validator = Self::default();
+        let mut validator = Self { with_gc_lines: with_gc_lines(log), ..Self::default() };
         let (mut covered, mut missing) = (0, Vec::new());
         for (recording, alignment) in recordings {
             missing.push(validator.count(log, recording, alignment, &mut covered));
+            validator.shortfall_ns = allowed_shortfall(log, recording, alignment);
             for &(i, j) in &alignment.pairs {
                 validator.times(log, i as usize, recording, j as usize);
             }
@@ -139,8 +170,8 @@ impl Validator {
         let (tight, loose) = (TIGHT_NS + rounding, LOOSE_NS + rounding);
 
         if let Some(jvmti) = ours.gc_pause_ns.filter(|_| log.facts.has_gc_pauses) {
-            let pause = gc_pause_ns.unwrap_or(0);
-            if jvmti > pause + loose && (gc_pause_ns.is_some() || log.dropped == 0) {
+            let short = |pause| jvmti.saturating_sub(pause) > self.shortfall_ns;
+            if gc_pause_ns.map_or(jvmti > UNLOGGED_NS && self.with_gc_lines.contains(&i), short) {
                 let claim = gc_pause_ns
                     .map_or("has no GC pause here".into(), |ns| format!("says the GC paused for {}", time(ns)));
                 self.disagree(
@@ -218,9 +249,10 @@ impl Validator {
             say(
                 true,
                 format!(
-                    "Tolerance: a wait must lie between the agent's last sight of a running thread and its first of none, \
-                 and a GC pause must fit in the time that all were stopped, both within {tight}. A pause or a total may \
-                 fall short of the agent's by {loose}, as the VM thread can lose its CPU."
+                    "Tolerance: a wait must fit what the agent saw of running and stopped threads, and a GC pause the \
+                 time that all were stopped, within {tight}. As the VM thread can lose its CPU, a total may fall \
+                 {loose} short of the agent's, and a pause {} short of JVMTI's.",
+                    time(self.shortfall_ns)
                 ),
             );
         }

@@ -184,49 +184,7 @@ impl Pieces {
     /// Takes the safepoints read so far, but for those within `hold` of the latest line.
     pub fn take(&mut self, hold: Option<i64>) -> Vec<Piece> {
         let mut taken = std::mem::take(&mut self.closed);
-        for piece in &mut self.open {
-            let limit = hold.map(|hold| piece.span.map_or(i64::MIN, |(_, latest)| latest - hold));
-            let old = |safepoint: &Safepoint| {
-                limit.is_none_or(|limit| {
-                    safepoint.begin_ns.is_some_and(|begin| begin < limit - safepoint.total_ns as i64)
-                })
-            };
-            // Without stamps there is no telling which are old, so only the newest are held.
-            let ripe = piece
-                .safepoints
-                .partition_point(old)
-                .max(piece.safepoints.len().saturating_sub(if piece.span.is_some() { usize::MAX } else { 256 }));
-            let (held, later) = (piece.safepoints.split_off(ripe), piece.timed_out.split_off(&ripe));
-            let later = later.into_iter().map(|(index, threads)| (index - ripe, threads)).collect();
-            // The last row may be the twin of a record that is about to be written.
-            let rows = std::mem::take(&mut piece.rows);
-            let rows = if piece.records == 0 && !piece.rows_waited {
-                piece.rows_waited = !rows.is_empty();
-                piece.rows = rows;
-                Vec::new()
-            } else {
-                rows
-            };
-            piece.pauses.drain(..piece.pauses.len().saturating_sub(16));
-            piece.late_threads.truncate(4096);
-            piece.drifts.clear();
-            piece.origins.drain(..piece.origins.len().saturating_sub(16));
-            taken.push(Piece {
-                sources: piece.sources.clone(),
-                facts: piece.facts.clone(),
-                origins: piece.origins.clone(),
-                safepoints: std::mem::replace(&mut piece.safepoints, held),
-                timed_out: std::mem::replace(&mut piece.timed_out, later),
-                rows,
-                from_start: false,
-                previous_end: None,
-                pauses: Vec::new(),
-                drifts: Vec::new(),
-                late_threads: Vec::new(),
-                handshakes: std::mem::take(&mut piece.handshakes),
-                ..*piece
-            });
-        }
+        taken.extend(self.open.iter_mut().map(|piece| piece.take(hold)));
         taken.iter_mut().for_each(Piece::finish);
         taken
     }
@@ -387,6 +345,42 @@ impl Piece {
                 }
             }
             (self.safepoints, self.from_table) = (rows, true);
+        }
+    }
+
+    /// Splits off what a follower can deliver, and forgets whatever would grow with time.
+    fn take(&mut self, hold: Option<i64>) -> Self {
+        let ripe = match (hold, self.span) {
+            (None, _) => self.safepoints.len(),
+            (Some(hold), Some((_, latest))) => self
+                .safepoints
+                .partition_point(|safepoint| safepoint.begin_ns < Some(latest - hold - safepoint.total_ns as i64)),
+            // Without stamps there is no telling which are old.
+            (Some(_), None) => self.safepoints.len().saturating_sub(256),
+        };
+        let (held, later) = (self.safepoints.split_off(ripe), self.timed_out.split_off(&ripe));
+        let later = later.into_iter().map(|(index, threads)| (index - ripe, threads)).collect();
+        // The first row may be the twin of a record that is about to be written.
+        let rows_ripe = self.records > 0 || self.rows_waited || self.rows.len() > 1;
+        self.rows_waited |= !self.rows.is_empty();
+        self.pauses.drain(..self.pauses.len().saturating_sub(16));
+        self.origins.drain(..self.origins.len().saturating_sub(16));
+        self.late_threads.truncate(4096);
+        self.drifts.clear();
+        Self {
+            sources: self.sources.clone(),
+            facts: self.facts.clone(),
+            origins: self.origins.clone(),
+            safepoints: std::mem::replace(&mut self.safepoints, held),
+            timed_out: std::mem::replace(&mut self.timed_out, later),
+            rows: if rows_ripe { std::mem::take(&mut self.rows) } else { Vec::new() },
+            handshakes: std::mem::take(&mut self.handshakes),
+            from_start: false,
+            previous_end: None,
+            pauses: Vec::new(),
+            drifts: Vec::new(),
+            late_threads: Vec::new(),
+            ..*self
         }
     }
 

@@ -31,6 +31,7 @@ fn every_form_reads_as_the_clean_file_does() {
             ("BOM", format!("\u{feff}{log}").into()),
             ("UTF-16LE", utf16(u16::to_le_bytes)),
             ("UTF-16BE", utf16(u16::to_be_bytes)),
+            ("no-break spaces", log.replace(' ', "\u{a0}").into()),
             ("no last newline", log.trim_end().into()),
             ("trailing blanks", each_line(&log, |line| format!("{line} \t"))),
             ("gzip", [gzip(&log.as_bytes()[..500]), gzip(&log.as_bytes()[500..])].concat()),

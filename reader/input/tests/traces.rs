@@ -33,6 +33,8 @@ fn what_is_unknown_is_skipped_and_what_is_newer_refused() {
     for changed in [extended, rewritten] {
         assert_eq!(format!("{:?}", clean_run(&[changed])), format!("{clean:?}"));
     }
+    let array = format!("[{}]", trace.trim_end().replace('\n', ","));
+    assert!(try_read(&[array]).unwrap_err().to_string().contains("a JSON object a line"));
     let newer = trace.replace("\"format\":1", "\"format\":2").replace("\"pid\":1020", "\"pid\":\"1020\"");
     assert!(try_read(&[newer]).unwrap_err().to_string().contains("format 2"));
 }
