@@ -88,7 +88,7 @@ impl Recording {
         for entry in fs::read_dir(&self.dir).with_context(|| self.dir.display().to_string())? {
             let entry = entry?;
             let is_ours = entry.file_name().as_encoded_bytes().starts_with(self.prefix.as_bytes());
-            if is_ours && entry.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            if is_ours && entry.metadata().is_ok_and(|metadata| has_content(&entry.path(), metadata.len())) {
                 files.push(entry.path());
             }
         }
@@ -110,6 +110,12 @@ impl Drop for Recording {
             let _ = fs::remove_dir(&self.dir);
         }
     }
+}
+
+/// The log of a JVM that met no safepoint has a line or two, and a report would take it for one that lacks a flag.
+fn has_content(file: &Path, length: u64) -> bool {
+    let is_short_log = length < 4096 && file.extension().is_some_and(|extension| extension == "log");
+    if is_short_log { fs::read_to_string(file).is_ok_and(|log| log.contains("[safepoint")) } else { length > 0 }
 }
 
 fn make_dir(out: Option<&Path>) -> io::Result<PathBuf> {
