@@ -166,16 +166,17 @@ pub fn explain(cause: Cause, culprit: Option<&Culprit>, slowed_by: &[SlowedBy], 
     {
         why += &format!(" {reason}");
     }
+    let mut delays = Vec::new();
     for slowdown in slowed_by {
         match slowdown {
             SlowedBy::MajorFaults => {
-                why += " It waited for the disk: pages of a mapped file, or swap.";
+                delays.push("reading pages of a mapped file or swap from disk");
                 advice.code.get_or_insert("read the file instead of mapping it, or load the mapping first.");
                 advice.system = Some("keep mapped files in the page cache, and turn swap off.".into());
             }
             SlowedBy::MinorFaults if slowed_by.contains(&SlowedBy::MajorFaults) => {}
             SlowedBy::MinorFaults => {
-                why += " Page faults on memory touched for the first time made it longer.";
+                delays.push("page faults on memory touched for the first time");
                 let before = advice.flags.len();
                 if cause != Cause::CriticalNative && work.is_none_or(|work| work.on_heap) {
                     advice.flags.extend(pre_touch(jvm));
@@ -185,12 +186,15 @@ pub fn explain(cause: Cause, culprit: Option<&Culprit>, slowed_by: &[SlowedBy], 
                     advice.flags_note = Some("shortens it; the JVM starts slower and takes its whole heap at once");
                 }
             }
-            SlowedBy::CpuStarved => why += " Waiting for a CPU made it longer.",
+            SlowedBy::CpuStarved => delays.push("waiting for a CPU"),
             SlowedBy::CpuThrottled => {
-                why += " The container's CPU quota made it longer.";
+                delays.push("the container's CPU quota");
                 advice.system.get_or_insert_with(|| raise_quota(jvm));
             }
         }
+    }
+    if !delays.is_empty() {
+        why += &format!(" It was slowed by {}.", delays.join(", and by "));
     }
     if work.is_some() && advice.flags.is_empty() {
         advice.flags_note = Some("none helps.");

@@ -135,7 +135,8 @@ fn findings(report: &Report, page: &mut Page) -> io::Result<()> {
     let shown = if rest[0].minor { 3 } else { ROWS };
     rows.extend(rest.iter().take(shown).map(|finding| {
         let all = finding.waits.all();
-        vec![finding.place(), number(all.count), time(all.sum_ns), time(all.max_ns), finding.explanation.title.clone()]
+        let title = if finding.culprit.is_some() { finding.explanation.title.clone() } else { String::new() };
+        vec![finding.place(), number(all.count), time(all.sum_ns), time(all.max_ns), title]
     }));
     page.blank()?;
     page.table(0, "<>>><", &rows)?;

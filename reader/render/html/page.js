@@ -36,7 +36,7 @@ function showFindings() {
     fact("why", element("p", "", finding.why));
     fact("fix", ...finding.fix.map(([kind, text]) => element("p", "", element("b", "", `${kind}: `), text)));
     const title = element("b", "", `#${index + 1} ${finding.title}`);
-    const cost = element("span", "dim", (finding.minor ? "minor: " : "") + finding.cost);
+    const cost = element("span", "dim", (finding.minor ? "minor; " : "") + finding.cost);
     const card = element("details", "", element("summary", "", title, cost), facts);
     card.toggleAttribute("open", index < 2 && !finding.minor);
     byId("findings").append(card);
