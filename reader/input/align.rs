@@ -65,7 +65,10 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
     let shift = if both_uptime { Some(0) } else { by_wall }.filter(|shift| stamped && shift.abs() < i64::MAX / 2);
     let mut aligner = Aligner { log: &log.safepoints, recording, precision, shift };
     let anchors = aligner.anchors(stamped);
-    let pairs = aligner.fill(&anchors);
+    // Two JVMs that one script starts can share their first millisecond, and containers share pids.
+    let same_start = apart.is_some_and(|apart| apart <= STAMP_SLACK as u64);
+    let same_pid = pid.is_some() && log.facts.pid == pid;
+    let pairs = if anchors.is_empty() && !same_start && !same_pid { Vec::new() } else { aligner.fill(&anchors) };
 
     let overlap = aligner.overlap(log.span, &pairs);
     let score = anchors.len() as f64 / overlap.max(1) as f64;
@@ -75,9 +78,6 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
     // Two runs of one program begin much alike, so of a few safepoints all must agree.
     let most = |count: usize| count == overlap || (overlap > 4 && count * 5 >= overlap * 3);
     let on_time = most(pairs.iter().filter(punctual).count());
-    // Two JVMs that one script starts can share their first millisecond, and containers share pids.
-    let same_start = apart.is_some_and(|apart| apart <= STAMP_SLACK as u64);
-    let same_pid = pid.is_some() && log.facts.pid == pid;
     let other_start = apart.is_some_and(|apart| apart > 20 * MS as u64);
     let same_run = match precision {
         _ if recording.safepoints.is_empty() => !other_start && (same_start || pauses_fit(log, recording, shift)),
@@ -219,8 +219,21 @@ impl Aligner<'_> {
             });
             self.shift = shifts.min().filter(|_| stamped);
         }
-        let (mut anchors, mut from) = (Vec::new(), 0);
-        for j in 0..count {
+        let (mut anchors, mut from, mut misses) = (Vec::new(), 0, 0);
+        let begins = self
+            .shift
+            .zip(self.log[0].begin_ns)
+            .map(|(shift, begin)| begin.saturating_sub(shift).saturating_sub(STAMP_SLACK));
+        let first = self
+            .recording
+            .safepoints
+            .partition_point(|ours| ours.begin_ns.map(|begin| begin + ours.total_ns as i64) < begins);
+        for j in first..count {
+            // Among many files most pairs are strangers, and that shows early.
+            misses += usize::from(diagonal.is_none() && self.around(j, 0).is_some_and(|near| !near.is_empty()));
+            if misses > 2 * MOST_CANDIDATES {
+                break;
+            }
             let expected = diagonal.and_then(|diagonal| self.on(diagonal, j));
             let found = expected.filter(|&i| i >= from && self.agree(i, j)).or_else(|| {
                 let middle =

@@ -258,6 +258,7 @@ impl Jvm {
         run.unfinished.clear();
         // A wait that has lasted a second is news before it ends.
         if let Some((&id, evidence)) = pending.evidence.last_key_value()
+            && !pending.ended
             && pending.timed.last().is_none_or(|timed| timed.id < id)
             && evidence.samples.last().is_some_and(|sample| {
                 Duration::from_nanos(sample.waited_ns) + age(self.changed) >= Duration::from_secs(1)

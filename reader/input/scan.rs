@@ -9,7 +9,7 @@ use aho_corasick::packed::{Config, Searcher};
 use memchr::{memchr2, memmem::Finder, memrchr2};
 use serde::Deserialize;
 
-use super::log::message::{self, Cue, LONE_NEEDLES, Message, NEEDLES, Outcome};
+use super::log::message::{self, Cue, LEGACY_ROW, Message, NEEDLES, Outcome};
 use super::log::stamp::{self, Stamp};
 use super::trace;
 
@@ -17,7 +17,7 @@ static SEARCHER: LazyLock<Searcher> = LazyLock::new(|| {
     let build = |config: &mut Config| config.builder().extend(NEEDLES.map(|(needle, _)| needle)).build();
     build(&mut Config::new()).or_else(|| build(Config::new().only_rabin_karp(true))).expect("the needles are few")
 });
-static LONE: LazyLock<[Finder; 2]> = LazyLock::new(|| LONE_NEEDLES.map(|(needle, _)| Finder::new(needle)));
+static ROW: LazyLock<Finder> = LazyLock::new(|| Finder::new(LEGACY_ROW));
 
 #[derive(Default)]
 pub struct Batch {
@@ -95,9 +95,9 @@ fn with_plain_spaces(block: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn scan_text(block: &[u8], batch: &mut Batch, outermost: bool) {
-    let lone = |which: usize, from: usize| LONE[which].find(&block[from..]).map(|at| from + at);
+    let row = |from: usize| ROW.find(&block[from..]).map(|at| from + at);
     let search = |from: usize| SEARCHER.find_in(block, Span { start: from, end: block.len() });
-    let (mut next, mut next_lone) = (search(0), [lone(0, 0), lone(1, 0)]);
+    let (mut next, mut next_row) = (search(0), row(0));
     let (mut from, mut line) = (0, 0..0);
     loop {
         // Trace records come back to back, and need no search.
@@ -107,19 +107,16 @@ fn scan_text(block: &[u8], batch: &mut Batch, outermost: bool) {
             if next.is_some_and(|found| found.start() < from) {
                 next = search(from);
             }
-            let mut first = next.map(|found| (found.range(), NEEDLES[found.pattern()].1));
-            for (which, (needle, cue)) in LONE_NEEDLES.iter().enumerate() {
-                if next_lone[which].is_some_and(|at| at < from) {
-                    next_lone[which] = lone(which, from);
-                }
-                if let Some(at) =
-                    next_lone[which].filter(|&at| first.as_ref().is_none_or(|(found, _)| at < found.start))
-                {
-                    first = Some((at..at + needle.len(), *cue));
-                }
+            if next_row.is_some_and(|at| at < from) {
+                next_row = row(from);
             }
-            let Some(first) = first else { return };
-            first
+            match (next, next_row) {
+                (Some(found), row) if row.is_none_or(|at| found.start() < at) => {
+                    (found.range(), NEEDLES[found.pattern()].1)
+                }
+                (_, Some(at)) => (at..at + LEGACY_ROW.len(), Cue::Row),
+                (_, None) => return,
+            }
         };
         if found.start >= line.end {
             line = memrchr2(b'\n', b'\r', &block[..found.start]).map_or(0, |at| at + 1)

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use ttsp::trace::{self as format, FORMAT_VERSION, Header, Sample, ThreadName, Throttle};
 
-use super::Names;
-use super::log::stamp::{LONGEST_NS, MOST_NS};
+use super::log::stamp::{LONGEST_NS, MOST_NS, integer};
+use super::{Names, SECOND};
 use crate::model::{Evidence, Safepoint, Tally};
 use crate::units::counted;
 
@@ -47,14 +47,20 @@ pub fn parse(text: &str) -> serde_json::Result<Option<Line>> {
     }
     use serde_json::from_str;
     let common;
-    let kind = match text.strip_prefix("{\"type\":\"").and_then(|rest| rest.split_once('"')) {
+    let leading = text
+        .strip_prefix("{\"type\":\"")
+        .and_then(|rest| rest.split_at_checked(rest.bytes().position(|byte| byte == b'"')?));
+    let kind = match leading {
         Some((kind, _)) => kind,
         None => {
             common = from_str::<Common>(text)?;
             common.kind.as_str().unwrap_or_default()
         }
     };
-    let at = || from_str::<Event>(text).map(|event| event.at_ns);
+    let at = || match leading.and_then(|(_, rest)| integer(rest.strip_prefix("\",\"at_ns\":")?.as_bytes())) {
+        Some((at_ns, b"}")) => Ok(at_ns),
+        _ => from_str::<Event>(text).map(|event| event.at_ns),
+    };
     Ok(Some(match kind {
         "safepoint" => {
             let record: format::Safepoint = from_str(text)?;
@@ -220,7 +226,9 @@ impl Recording {
             stopped_ns: seen.stopped_ns.unwrap_or(seen.released_ns).min(LONGEST_NS),
             released_ns: seen.released_ns.min(LONGEST_NS),
         });
-        if record.wait.is_some() || self.evidence.contains_key(&record.id) {
+        let sampled = self.evidence.last_key_value().is_some_and(|(&id, _)| id >= record.id)
+            && self.evidence.contains_key(&record.id);
+        if record.wait.is_some() || sampled {
             let evidence = self.evidence.entry(record.id).or_default();
             (evidence.seen, evidence.wait) = (seen, record.wait.map(|wait| *wait));
         }
@@ -278,14 +286,18 @@ impl Recording {
         }
     }
 
-    /// Takes the samples of a wait that began after the last recorded safepoint, and never ended. A trace that
+    /// Takes the samples of a wait that began after the last recorded safepoint, and never ended.
+    ///
+    /// A JVM exits inside a safepoint, so in a trace that ended in good order only a long one is news. A trace that
     /// ends in good order has none: a JVM exits from inside one last safepoint.
     pub fn unfinished(&mut self) -> Vec<Sample> {
         let last = self.timed.last().map(|timed| timed.id);
         self.evidence
             .last_entry()
             .filter(|entry| Some(*entry.key()) > last && !self.ended)
-            .map_or(Vec::new(), |entry| entry.remove().samples)
+            .map(|entry| entry.remove().samples)
+            .filter(|samples| !self.ended || samples.iter().any(|sample| sample.waited_ns >= SECOND as u64))
+            .unwrap_or_default()
     }
 
     pub fn notes(&self, notes: &mut Vec<String>) {

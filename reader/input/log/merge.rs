@@ -41,8 +41,9 @@ pub fn runs(pieces: Vec<Piece>) -> (Vec<Piece>, Vec<Piece>) {
     }
     let mut strays = Vec::new();
     for other in others {
-        let fits = runs.iter().enumerate().filter_map(|(index, run)| Some((companion(run, &other)?, index)));
-        match fits.take(CANDIDATES).max_by(|a, b| a.0.0.total_cmp(&b.0.0)) {
+        let fits =
+            runs.iter().enumerate().take(CANDIDATES).filter_map(|(index, run)| Some((companion(run, &other)?, index)));
+        match fits.max_by(|a, b| a.0.0.total_cmp(&b.0.0)) {
             Some(((_, shift), index)) => {
                 let run = &mut runs[index];
                 let timed = |safepoint: &Safepoint| safepoint.begin_ns.zip(safepoint.gc_pause_ns).is_some();

@@ -37,7 +37,7 @@ pub enum Cue {
 }
 
 /// The search is by the first four bytes of each, so those should be rare in other lines.
-pub const NEEDLES: [(&str, Cue); 23] = [
+pub const NEEDLES: [(&str, Cue); 24] = [
     ("Safepoint \"", Cue::OneLine),
     ("Safepoint \\\"", Cue::OneLine),
     ("Total time for which", Cue::Stopped),
@@ -60,10 +60,11 @@ pub const NEEDLES: [(&str, Cue); 23] = [
     ("JRE (", Cue::LegacyVersion),
     ("CommandLine flags: ", Cue::Flags),
     ("log file created", Cue::Rotated),
+    (",exit", Cue::Exit),
     ("\"type\"", Cue::Type),
 ];
-/// Needles that start like many other lines, and are cheaper to look for on their own.
-pub const LONE_NEEDLES: [(&str, Cue); 2] = [("]      [", Cue::Row), (",exit", Cue::Exit)];
+/// JDK 8's table row starts like many other lines, and is cheaper to look for on its own.
+pub const LEGACY_ROW: &str = "]      [";
 
 /// A stretch of the batch's text.
 pub type Text = Range<usize>;

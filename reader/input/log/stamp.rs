@@ -26,6 +26,7 @@ pub struct Stamp {
 }
 
 /// A whole number, and the text after it.
+#[inline]
 pub fn integer(text: &[u8]) -> Option<(u64, &[u8])> {
     let (mut value, mut length) = (0u64, 0);
     while let Some(digit @ 0..=9) = text.get(length).map(|byte| byte.wrapping_sub(b'0')) {
@@ -36,6 +37,7 @@ pub fn integer(text: &[u8]) -> Option<(u64, &[u8])> {
 }
 
 /// A number with a decimal point or comma, in units of 10 to the power of `-places`, and the text after it.
+#[inline(always)]
 pub fn decimal(text: &[u8], places: u32) -> Option<(u64, &[u8])> {
     let (whole, [b'.' | b',', digits @ ..]) = integer(text)? else { return None };
     let (fraction, rest) = integer(digits)?;
@@ -96,8 +98,8 @@ impl Stamp {
         let (whole, mut numbers) = (head, 0);
         for _ in 0..12 {
             let [inside @ .., b']'] = head else { break };
-            let Some(open) = memchr::memrchr(b'[', &inside[inside.len().saturating_sub(256)..]) else { break };
-            let (before, value) = inside.split_at(inside.len().saturating_sub(256) + open);
+            let Some(open) = inside.iter().rev().take(256).position(|&byte| byte == b'[') else { break };
+            let (before, value) = inside.split_at(inside.len() - open - 1);
             let value = value[1..].trim_ascii_end();
             if value.starts_with(b"pod/") {
                 return whole;

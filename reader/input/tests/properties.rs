@@ -12,8 +12,7 @@ fn any_jvm() -> impl Strategy<Value = Jvm> {
 
 fn scrap() -> impl Strategy<Value = Vec<u8>> {
     let needles = crate::input::log::message::NEEDLES.map(|(needle, _)| needle);
-    let others =
-        ["\n", "9999999999", "18446744073709551615", "0", "-", "] ", "[", ": ", ",", "]      [", ",exit", "{\""];
+    let others = ["\n", "9999999999", "18446744073709551615", "0", "-", "] ", "[", ": ", ",", "]      [", "{\""];
     prop_oneof![select([&needles[..], &others].concat()).prop_map(Vec::from), prop::collection::vec(any::<u8>(), 0..4)]
 }
 
