@@ -60,7 +60,7 @@ fn macos_import_slots_are_those_that_the_loader_binds() {
     assert_eq!(slots, names.iter().map(|name| listed_address(&listing, name)).enumerate().collect::<Vec<_>>());
 }
 
-/// Runs a probe on each aarch64 JDK. Three of its four stalls must have the right thread, line and root.
+/// Runs a probe on each aarch64 JDK. The emulator starves some threads, so not every wait is the worker's.
 fn probe_under_qemu(probe: &str, size: &str, flags: &[&str]) {
     let line = late_line(&format!("{probe}.java"));
     for java in env::split_paths(&setting("TTSP_AARCH64_JAVAS")) {
@@ -74,7 +74,7 @@ fn probe_under_qemu(probe: &str, size: &str, flags: &[&str]) {
         qemu.arg(format!("-agentpath:{}={}", setting("TTSP_AARCH64_AGENT"), trace.display()))
             .args(jdk().log_flags(&log));
         // Under emulation the compiler would lose the race against the warm-up.
-        run(qemu.args(["-XX:+UseSerialGC", "-Xms1g", "-Xbatch"]).args(flags).args([probe, "4", size])).success();
+        run(qemu.args(["-XX:+UseSerialGC", "-Xms1g", "-Xbatch"]).args(flags).args([probe, "10", size])).success();
 
         let report = report_json([&trace, &log]);
         let context = format!("{}: {report:#}", java.display());
@@ -87,7 +87,9 @@ fn probe_under_qemu(probe: &str, size: &str, flags: &[&str]) {
             let own = frames.iter().find(|frame| frame["name"].as_str().unwrap().starts_with(probe));
             own.is_some_and(|frame| frame["line"] == line) && frames.last().unwrap()["name"] == "java.lang.Thread.run"
         };
-        assert!(stacks.filter(is_right).count() >= 3, "{context}");
+        let (right, wrong): (Vec<_>, Vec<_>) = stacks.filter(|stack| !stack[0].is_null()).partition(is_right);
+        // A sample can fall just beside the marked line.
+        assert!(right.len() >= 4 && wrong.len() <= 1, "{context}");
     }
 }
 
@@ -98,12 +100,12 @@ fn aarch64_compiled_loop() {
 
 #[test]
 fn aarch64_copy_stub() {
-    probe_under_qemu("BigCopy", "64", &[]);
+    probe_under_qemu("BigCopy", "192", &[]);
 }
 
 #[test]
 fn aarch64_fill_stub() {
-    probe_under_qemu("BigFill", "64", &[]);
+    probe_under_qemu("BigFill", "384", &[]);
 }
 
 #[test]
@@ -113,5 +115,5 @@ fn aarch64_stub_that_pushes_without_a_frame() {
 
 #[test]
 fn aarch64_inside_the_vm_from_the_interpreter() {
-    probe_under_qemu("BigAllocation", "64", &["-Xint"]);
+    probe_under_qemu("BigAllocation", "128", &["-Xint"]);
 }

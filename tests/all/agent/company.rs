@@ -2,7 +2,7 @@
 
 use ttsp::trace::{Record, feature};
 
-use super::probe::{Outcome, Probe, WORKER, blames_marked_line};
+use super::probe::{Outcome, Probe, blames_marked_line};
 use super::{header, puppet, records, safepoints, tell};
 use crate::support::{Running, agent, agent_flag, jdk, run, scratch};
 
@@ -122,7 +122,7 @@ mod in_a_strict_process {
     #[test]
     fn with_every_signal_taken_it_still_names_the_thread() {
         let probe = prepared(|| ignore(libc::SIGRTMIN()..libc::SIGRTMAX()));
-        let outcome = probe.expect_findings(|stall| stall["culprits"][0]["thread"] == WORKER);
+        let outcome = probe.expect_findings(|stall| stall["culprits"][0]["thread"] == super::probe::WORKER);
         assert!(outcome.header.off[feature::STACKS].contains("signal"));
     }
 
