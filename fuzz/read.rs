@@ -1,12 +1,16 @@
 //! Feeds the reader up to three files, separated by form feeds. `docs/logs.md` has the command.
 
 #![no_main]
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code, unexpected_cfgs, unused_imports)]
 
 extern crate self as ttsp;
 
-#[path = "../reader/failure.rs"]
-mod failure;
+/// The command's own would bring its renderers along.
+mod failure {
+    pub fn hinted(fact: impl ToString, _remedy: impl ToString) -> anyhow::Error {
+        anyhow::Error::msg(fact.to_string())
+    }
+}
 #[path = "../reader/input/mod.rs"]
 mod input;
 #[path = "../reader/model.rs"]

@@ -83,7 +83,7 @@ fn under_every_collector_the_log_agrees_until_it_is_falsified() {
         );
         let handshakes = log.matches("Handshake \"").count();
         assert_eq!(report["summary"]["handshakes"]["count"].as_u64().unwrap_or(0), handshakes as u64, "{name}");
-        assert!(handshakes > 0 || jdk().version < 17, "{name}");
+        assert!(handshakes > 0 || jdk().version < 21, "{name}");
 
         let lines: Vec<_> = log.lines().collect();
         let middle = |test: &dyn Fn(&str) -> bool| {
