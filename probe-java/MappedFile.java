@@ -1,29 +1,34 @@
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Paths;
 
-/** Copies from a mapped file that is not in the page cache. The second argument is the file. */
+/** A counted loop that looks at each MiB of a mapped file which is not in the page cache. The second argument is the file. */
 public final class MappedFile {
-    private static final int STEP = 8 * Probe.MIB;
+    private static final int LOOKS = 48;
 
     private MappedFile() {}
 
-    static void readAll(FileChannel file) {
+    /** Backwards, so that the kernel does not read ahead. */
+    static void look(ByteBuffer bytes, int stride) {
+        long sum = 0;
+        for (int i = bytes.capacity() / stride - 1; i >= 0; i--) sum += bytes.get(i * stride); // LATE
+        Probe.total = sum;
+    }
+
+    static void lookAtAll(FileChannel file) {
         try {
-            ByteBuffer mapped = file.map(FileChannel.MapMode.READ_ONLY, 0, file.size());
-            ByteBuffer buffer = ByteBuffer.allocateDirect(STEP);
-            byte[] bytes = new byte[STEP];
-            // Backwards, so that the kernel does not read ahead.
-            for (int at = mapped.capacity() - STEP; at >= 0; at -= STEP) {
-                if (Probe.FIXED) {
-                    file.read(buffer.duplicate(), at);
-                } else {
-                    ((Buffer) mapped).position(at);
-                    mapped.get(bytes); // LATE
+            ByteBuffer small = file.map(FileChannel.MapMode.READ_ONLY, 0, 1000);
+            for (int i = 0; i < 30_000; i++) {
+                look(small, 1);
+            }
+            int part = LOOKS * Probe.MIB;
+            for (long at = file.size() - part; at >= 0; at -= part) {
+                for (int i = 0; Probe.FIXED && i < LOOKS; i++) {
+                    file.read(ByteBuffer.allocate(1), at + i * Probe.MIB);
                 }
+                look(file.map(FileChannel.MapMode.READ_ONLY, at, part), Probe.MIB);
             }
         } catch (IOException e) {
             throw new UncheckedIOException(e);
@@ -32,7 +37,7 @@ public final class MappedFile {
 
     public static void main(String[] args) throws Exception {
         try (FileChannel file = FileChannel.open(Paths.get(args[1]))) {
-            Thread reader = new Thread(() -> readAll(file), Probe.WORKER);
+            Thread reader = new Thread(() -> lookAtAll(file), Probe.WORKER);
             reader.start();
             while (reader.isAlive()) {
                 Probe.sink = Thread.getAllStackTraces();

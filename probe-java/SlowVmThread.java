@@ -7,7 +7,7 @@ public final class SlowVmThread {
             Probe.daemon("innocent-in-native-" + i, Probe::spinInNative);
         }
         System.out.println("started");
-        Probe.total = System.in.read();
+        Probe.sink = System.in.read();
         // It arrives within microseconds, but that is long enough for the VM thread to give up its CPU.
         Probe.daemon("innocent-in-java", Probe::spinInJava);
         System.setProperty("noGc", "true");

@@ -153,7 +153,6 @@ impl Watch {
         // Up to JDK 12 a thread that has stopped queues, in the VM, for a lock that the VM thread holds while it spins.
         let may_be_queueing = || {
             self.threads.is_old_protocol()
-                && self.hooked.load(Relaxed)
                 && !self.board.spinning_over.load(SeqCst)
                 && !self.threads.state(memory, thread).is_some_and(|state| state.is_in_java())
         };

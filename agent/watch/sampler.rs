@@ -73,7 +73,11 @@ impl Sampler {
         let hooked = watch.hooked.load(SeqCst);
         if !hooked && let Ok(mut tracker) = watch.tracker.try_lock() {
             tracker.on_clock(watch, memory, os::now_ns());
-            tracker.on_pause(watch, memory, Some(IDLE_WITHOUT_HOOK.as_nanos() as u64));
+            // Up to JDK 12 the VM thread blocks, for threads in the VM, once no other is late.
+            let blocks = watch.threads.is_old_protocol()
+                && watch.waiting(memory).is_some()
+                && !watch.threads.all(memory).any(|thread| watch.is_late(memory, thread));
+            tracker.on_pause(watch, memory, (!blocks).then_some(IDLE_WITHOUT_HOOK.as_nanos() as u64));
         }
         let mut sleep = match () {
             () if !hooked => IDLE_WITHOUT_HOOK,

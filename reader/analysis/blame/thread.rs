@@ -33,7 +33,7 @@ impl<'a> LateThread<'a> {
         samples.sort_by_key(|sample| sample.waited_ns);
         let sightings = samples.iter().map(|s| s.waited_ns).chain(late.iter().flat_map(|l| [l.first_ns, l.last_ns]));
         let (first_ns, last_ns) = (sightings.clone().min().unwrap_or(0), sightings.max().unwrap_or(0));
-        let cpu_ns = late.and_then(|late| late.cpu_ns).or(rise(&samples, |usage| usage.cpu_ns));
+        let cpu_ns = late.and_then(|late| late.cpu_ns).max(rise(&samples, |usage| usage.cpu_ns));
         Self { tid, late, samples, first_ns, last_ns, cpu_ns }
     }
 

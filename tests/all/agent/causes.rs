@@ -142,19 +142,15 @@ fn heap_that_was_never_touched() {
 fn a_mapped_file() {
     // The system's temporary directory may be in memory.
     let file = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    std::fs::write(&file, vec![1; 128 << 20]).unwrap();
+    std::fs::write(&file, vec![1; 192 << 20]).unwrap();
     file.as_file().sync_all().unwrap();
-    let line = format!("-XX:+UseG1GC MappedFile 0 {}", file.path().display());
+    let line = format!("-XX:+UseSerialGC -Xbatch MappedFile 0 {}", file.path().display());
     let uncached = move |java: &mut std::process::Command| {
         rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
         crate::support::run(java)
     };
-    let probe = Probe { threshold: "2ms", run: Box::new(uncached), ..Probe::new(line) };
-    // The first copy is slow for another reason: it is the first to touch its target.
-    let later = |outcome: &Outcome| {
-        outcome.findings().filter(|stall| has_frame(stall, "copyMemory")).skip(2).cloned().collect()
-    };
-    let outcome = probe.expect(later, |stall| {
+    let probe = Probe { run: Box::new(uncached), ..Probe::new(line) };
+    let outcome = probe.expect_findings(|stall| {
         blames_marked_line(stall, "MappedFile.java") && has(&stall["culprits"][0]["slowed_by"], "major_faults")
     });
     probe.expect_cure(&outcome, FIXED, workers_fault);
@@ -251,7 +247,7 @@ mod before_the_polls_are_armed {
             let probe = Probe {
                 threshold: "2ms",
                 run: Box::new(lowest_priority),
-                ..Probe::new("-XX:+UseSerialGC SlowVmThread 30")
+                ..Probe::new("-XX:+UseSerialGC SlowVmThread 80")
             };
             let is_it = |stall: &Value| stall["waited_for"] == "vm_thread" && stall["noise"] == true;
             let not_threads = |outcome: &Outcome| {

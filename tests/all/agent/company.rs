@@ -34,8 +34,10 @@ fn beside_a_debugger_and_jfr() {
 #[test]
 fn under_unusual_flags() {
     let headers = if jdk().version >= 25 { "-XX:+UseCompactObjectHeaders" } else { "-XX:-UseCompressedOops" };
-    let outcome = with_flags(&format!("-Xcheck:jni -Xrs -XX:-UsePerfData {headers}"));
-    assert_eq!((outcome.finished.stdout.as_str(), outcome.finished.stderr.as_str()), ("ready\n", ""));
+    let with = with_flags(&format!("-Xcheck:jni -Xrs -XX:-UsePerfData {headers}")).finished;
+    // JDK 8 earns warnings of its own.
+    let without = run(jdk().java().args(["-Xcheck:jni", "BigCopy", "1", "1"])).success();
+    assert_eq!((with.stdout, with.stderr), (without.stdout, without.stderr));
     with_flags("-Xint");
 }
 
