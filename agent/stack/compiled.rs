@@ -39,7 +39,11 @@ impl<M: Memory> Walker<'_, M> {
                     // What comes after the call may be the next statement, but what comes before works out its arguments.
                     let end =
                         at.pc.saturating_add(self.memory.array(at.pc).map_or(0, self.layouts.cpu.filler_after_call));
-                    let nearest = || (end.saturating_sub(ARGUMENT_BYTES)..=end).rev().filter_map(ending_at);
+                    // A fill has no bytecode of its own, and may have been given that of the code after it.
+                    let borrowed = arrival == Arrival::AfterFill
+                        && ending_at(end) == scopes.at(self.memory, nmethod, end, PcRole::Sampled);
+                    let last = end.saturating_sub(borrowed.into());
+                    let nearest = || (end.saturating_sub(ARGUMENT_BYTES)..=last).rev().filter_map(ending_at);
                     let call =
                         nearest().take_while(|_| arrival != Arrival::AfterFill).find(|found| self.is_call(found[0]));
                     // A run of instructions from one bytecode, as in an unrolled loop, is described only where it ends.
