@@ -124,7 +124,7 @@ mod in_a_strict_process {
     #[test]
     fn with_every_signal_taken_it_still_names_the_thread() {
         let probe = prepared(|| ignore(libc::SIGRTMIN()..libc::SIGRTMAX()));
-        let outcome = probe.expect_findings(|stall| stall["culprits"][0]["thread"] == super::probe::WORKER);
+        let outcome = probe.expect_findings(|stall| stall["culprits"][0]["thread"] == crate::agent::probe::WORKER);
         assert!(outcome.header.off[feature::STACKS].contains("signal"));
     }
 
