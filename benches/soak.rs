@@ -24,7 +24,7 @@ fn soak(name: &str, flags: &[&str], seconds: f64, idle_threads: u32, mode: &str,
     let scratch = scratch();
     let trace = scratch.path().join("out.ndjson");
     let mut java = rig::java_with("Soak");
-    java.current_dir(&scratch).arg(agent_flag(&trace, ",provoke=2ms,threshold=50us,max-size=20g"));
+    java.current_dir(&scratch).arg(agent_flag(&trace, ",provoke=2ms,threshold=20us,max-size=20g"));
     java.args(["-Xms300m", "-Xmx300m", "-XX:+AlwaysPreTouch", "-Xss512k"]).args(flags);
     let finished = run(java.arg("Soak").args([seconds.to_string(), idle_threads.to_string(), mode.into()])).success();
     assert!(!finished.stderr.contains("ttsp:") && !finished.stdout.contains("WARNING"), "{finished:?}");

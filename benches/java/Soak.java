@@ -119,7 +119,7 @@ public final class Soak {
         for (int i = Integer.parseInt(args[1]); i > 0; i--) {
             forever("idle-" + i, 0, never::acquire);
         }
-        byte[] bytes = new byte[8 << 20];
+        byte[] bytes = new byte[args[2].equals("churn") ? 8 << 20 : 2 << 20];
         forever("copier", 0, () -> recurse(20, bytes));
         Pipe pipe = Pipe.open();
         ByteBuffer out = ByteBuffer.allocateDirect(1), in = ByteBuffer.allocateDirect(1);
@@ -132,6 +132,7 @@ public final class Soak {
         if (args[2].equals("churn")) {
             churn(bytes);
         }
+        report("start");
         for (String when : new String[] {"halfway", "end"}) {
             long until = System.nanoTime() + (long) (Double.parseDouble(args[0]) * 0.5e9);
             while (System.nanoTime() < until) {

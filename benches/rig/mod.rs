@@ -34,7 +34,8 @@ pub fn async_profiler(options: &str, output: &Path) -> String {
     if !library.exists() {
         std::fs::create_dir_all(&folder).unwrap();
         let copy = ["-q", "dependency:copy", "-Dartifact=tools.profiler:async-profiler:4.6", "-DoutputDirectory=."];
-        Finished::of(Command::new("mvn").current_dir(&folder).args(copy)).success();
+        // The JDK under test may be too old for Maven, or lack the certificates of the system.
+        Finished::of(Command::new("mvn").env_remove("JAVA_HOME").current_dir(&folder).args(copy)).success();
         Finished::of(Command::new(jdk().tool("jar")).current_dir(&folder).args(["xf", "async-profiler-4.6.jar"]))
             .success();
     }
