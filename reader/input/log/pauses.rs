@@ -78,10 +78,17 @@ pub fn fit(safepoints: &[Safepoint], pauses: &[Pause], shift: i64, slack: u64) -
 pub fn place(safepoints: &mut [Safepoint], pauses: &[Pause], shift: i64, slack: u64) {
     let room = |safepoint: &Safepoint| (work(safepoint) + slack).saturating_sub(safepoint.gc_pause_ns.unwrap_or(0));
     let within = -2 * super::stamp::MOST_NS..2 * super::stamp::MOST_NS;
+    let mut untouched = 0;
     for pause in pauses {
-        let end = pause.end.map(|end| end.saturating_add(shift)).filter(|end| within.contains(end));
-        if let Some(index) = end.and_then(|end| holder(safepoints, end, pause.ns, room)) {
+        let Some(end) = pause.end.map(|end| end.saturating_add(shift)).filter(|end| within.contains(end)) else {
+            continue;
+        };
+        let has_it = |safepoint: &Safepoint| if safepoint.gc_pause_ns == Some(pause.ns) { pause.ns } else { 0 };
+        let known = holder(&safepoints[untouched..], end, pause.ns, has_it)
+            .is_some_and(|index| safepoints[untouched + index].begin_ns <= Some(end + STAMP_SLACK));
+        if let Some(index) = holder(safepoints, end, pause.ns, room).filter(|_| !known) {
             *safepoints[index].gc_pause_ns.get_or_insert(0) += pause.ns;
+            untouched = untouched.max(index + 1);
         }
     }
 }

@@ -104,6 +104,20 @@ fn copies_on_different_clocks_count_once() {
 }
 
 #[test]
+fn a_pause_alone_in_a_rotated_file_counts_once_beside_a_copy() {
+    let jvm = Jvm::new(15, Dialect::Jdk25, USUAL);
+    let mut stops = jvm.first(3);
+    stops[1] = Stop { pause: Some(600_000), total: stops[1].reaching + 2_000_000, ..stops[1] };
+    stops.truncate(2);
+    let last = jvm.lines(&stops[1..]);
+    let (pause, record) = last.split_at(last.find('\n').unwrap() + 1);
+    let mut files = vec![jvm.log(&stops[..1]), pause.into(), record.into()];
+    assert_eq!(figures(&clean_run(&files)), truth(&stops));
+    files.push(jvm.log(&stops));
+    assert_eq!(figures(&clean_run(&files)), truth(&stops));
+}
+
+#[test]
 fn gc_lines_may_be_in_another_file() {
     for (dialect, gc_decorators) in
         DIALECTS.into_iter().flat_map(|dialect| [USUAL, DATED, &["t"]].map(|chosen| (dialect, chosen)))
