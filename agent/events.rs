@@ -10,7 +10,8 @@ use crate::hotspot::safepoint::Operation;
 use crate::hotspot::threads::State;
 use crate::trace::{Record, Safepoint, Wait};
 
-const CAPACITY: usize = 4096;
+/// Its slots are the largest part of the agent's resident memory.
+const CAPACITY: usize = 2560;
 /// A sender that finds the ring full can spin on a reader that was descheduled in mid-read, so it is never filled.
 const HEADROOM: usize = 256;
 const WAKE_WRITER_AT: usize = CAPACITY / 8;

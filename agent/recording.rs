@@ -1,6 +1,7 @@
 //! The agent's life: it is set up once, and then records from start-up, or once for each attach.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -49,6 +50,9 @@ pub struct Agent {
     output: Output,
     recording: Mutex<Option<Recording>>,
     companion: Bell,
+    /// The agent's Java thread is running, and has been told to end.
+    accompanied: AtomicBool,
+    dismissed: AtomicBool,
     pid: u32,
 }
 
@@ -147,6 +151,8 @@ impl Agent {
             output: Output::default(),
             recording: Mutex::default(),
             companion: Bell::default(),
+            accompanied: false.into(),
+            dismissed: false.into(),
             pid: std::process::id(),
         };
         let agent = AGENT.get_or_init(|| agent);
@@ -213,12 +219,15 @@ impl Agent {
         self.companion.ring();
     }
 
-    /// A JVM that is shutting down is not to be kept busy with safepoints.
+    /// Ends the agent's Java thread: the JVM would put off its exit by 300 ms for a thread in native code.
     pub fn jvm_is_ending(&self) {
-        if let Some(recording) = &mut *self.recording() {
-            recording.options.provoke = None;
-        }
+        self.dismissed.store(true, SeqCst);
+        self.companion.ring();
         self.events.writer.ring();
+        let asked = Instant::now();
+        while self.accompanied.load(SeqCst) && asked.elapsed() < PATIENCE / 10 {
+            std::thread::sleep(Duration::from_micros(50));
+        }
     }
 
     /// Leaves the JVM as it was, but for three parked threads and `DebugNonSafepoints`.
@@ -242,7 +251,8 @@ impl Agent {
         self.companion.wakes_this_thread();
         self.watch().inspect(|watch| watch.namer.wakes_this_thread());
         let mut provoker = None;
-        loop {
+        self.accompanied.store(true, SeqCst);
+        while !self.dismissed.load(SeqCst) {
             let late = self.watch().map(Watch::unnamed).unwrap_or_default();
             if !late.is_empty() {
                 let named = java.threads(|thread| late.iter().find(|late| late.0 == thread).map(|late| late.1));
@@ -265,5 +275,6 @@ impl Agent {
                 None => std::thread::park(),
             }
         }
+        self.accompanied.store(false, SeqCst);
     }
 }

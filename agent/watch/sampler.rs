@@ -16,7 +16,7 @@ use crate::os::{self, Look};
 use crate::stack::names::name_frames;
 use crate::stack::walk::{Step, Walker};
 use crate::stack::{Position, Registers};
-use crate::trace::{OsState, Record, Sample, Throttle, VirtualThread};
+use crate::trace::{OsState, Record, Sample, StackEnd, Throttle, VirtualThread};
 use crate::warn;
 
 /// With the hook, the timer is for a VM thread that loses its CPU before its first pause.
@@ -203,6 +203,10 @@ impl Sampler {
             self.natives
                 .learn(walk.steps.iter().filter_map(|step| if let Step::Native(pc) = step { Some(*pc) } else { None }));
             name_frames(layouts, &memory, &walk, |pc| self.natives.frame(pc), &mut sample);
+            // A compiler thread, or one that is starting or ending, has no Java frames.
+            if snapshot.anchor.is_none() && !capture.state.is_in_java() {
+                sample.stack_end = StackEnd::Root;
+            }
         }
         if let Some(followed) = followed {
             followed.in_foreign_code |= sample.stack.iter().any(|frame| frame.name.contains(DOWNCALL));
