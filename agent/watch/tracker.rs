@@ -92,17 +92,16 @@ impl Tracker {
             return;
         }
         let at_ns = os::now_ns().saturating_sub(self.begin_ns);
-        if let (None, Some(passage)) = (sleep_ns, &mut self.passage) {
-            if !watch.board.spinning_over.swap(true, SeqCst) {
-                // A thread that left Java code early may have gone into the VM and be late there.
-                let left_early = |late: &mut Late| {
-                    late.arrived && late.sighting.last_ns * 2 < at_ns + watch.threshold_ns.load(Relaxed)
-                };
-                self.late
-                    .iter_mut()
-                    .for_each(|late| _ = late.take_if(|late| left_early(late) && watch.is_late(memory, late.thread)));
-                passage.all_listed = false;
-            }
+        if let (None, Some(passage)) = (sleep_ns, &mut self.passage)
+            && !watch.board.spinning_over.swap(true, SeqCst)
+        {
+            // A thread that left Java code early may have gone into the VM and be late there.
+            let left_early =
+                |late: &mut Late| late.arrived && late.sighting.last_ns * 2 < at_ns + watch.threshold_ns.load(Relaxed);
+            self.late
+                .iter_mut()
+                .for_each(|late| _ = late.take_if(|late| left_early(late) && watch.is_late(memory, late.thread)));
+            passage.all_listed = false;
         }
         self.note_late(watch, memory, at_ns);
         let Some(passage) = &mut self.passage else { return };
