@@ -59,10 +59,11 @@ fn soak(name: &str, flags: &[&str], seconds: f64, idle_threads: u32, mode: &str,
 
 fn main() {
     let short = std::env::args().any(|argument| argument == "--short");
-    let seconds = rig::option("seconds").map_or(if short { 1.5 } else { 30.0 }, |seconds| seconds.parse().unwrap());
+    let seconds = rig::option("seconds").map_or(if short { 1.0 } else { 30.0 }, |seconds| seconds.parse().unwrap());
     let mut total = Count::default();
     for collector in jdk().collectors() {
         soak(collector.name, collector.flags, seconds, 0, "churn", &mut total);
+        soak(&format!("{}, storm", collector.name), collector.flags, seconds, 0, "storm", &mut total);
     }
     soak("5,000 threads", &[], seconds, 5000, "churn", &mut total);
     let scratch = scratch();

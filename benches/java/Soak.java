@@ -13,7 +13,7 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntUnaryOperator;
 
-/** Keeps the JVM late for safepoints in as many ways as it can. Arguments: seconds, idle threads, and "steady" or "churn". */
+/** Keeps the JVM late for safepoints in as many ways as it can. Arguments: seconds, idle threads, and "churn" or any other word. */
 public final class Soak {
     static volatile Object sink;
 
@@ -119,8 +119,9 @@ public final class Soak {
         for (int i = Integer.parseInt(args[1]); i > 0; i--) {
             forever("idle-" + i, 0, never::acquire);
         }
-        byte[] bytes = new byte[args[2].equals("churn") ? 8 << 20 : 2 << 20];
-        forever("copier", 0, () -> recurse(20, bytes));
+        boolean churning = args[2].equals("churn");
+        byte[] bytes = new byte[8 << 20];
+        forever("copier", churning ? 0 : 100_000, () -> recurse(20, bytes));
         Pipe pipe = Pipe.open();
         ByteBuffer out = ByteBuffer.allocateDirect(1), in = ByteBuffer.allocateDirect(1);
         forever("writer", 1_000_000, () -> pipe.sink().write(out.duplicate()));
@@ -129,7 +130,7 @@ public final class Soak {
                 throw new IllegalStateException("a blocking read failed");
             }
         });
-        if (args[2].equals("churn")) {
+        if (churning) {
             churn(bytes);
         }
         report("start");
