@@ -3,8 +3,8 @@ public final class BigAllocation {
     private BigAllocation() {}
 
     static void allocate(int size) {
-        int step = Probe.FIXED ? Math.min(size, Probe.CHUNK) : size;
-        for (int at = 0; at < size; at += step) {
+        for (int at = 0, step; at < size; at += step) {
+            step = Probe.FIXED ? Math.min(size - at, Probe.CHUNK) : size;
             Probe.sink = new byte[step]; // LATE
         }
     }

@@ -8,8 +8,8 @@ public final class BigChecksum {
     private BigChecksum() {}
 
     static void checksum(int size) {
-        int step = Probe.FIXED ? Math.min(size, Probe.CHUNK) : size;
-        for (int at = 0; at < size; at += step) {
+        for (int at = 0, step; at < size; at += step) {
+            step = Probe.FIXED ? Math.min(size - at, Probe.CHUNK) : size;
             CRC.update(data, at, step); // LATE
         }
     }

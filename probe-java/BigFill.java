@@ -7,8 +7,8 @@ public final class BigFill {
     private BigFill() {}
 
     static void fill(int size) {
-        int step = Probe.FIXED ? Math.min(size, Probe.CHUNK) : size;
-        for (int at = 0; at < size; at += step) {
+        for (int at = 0, step; at < size; at += step) {
+            step = Probe.FIXED ? Math.min(size - at, Probe.CHUNK) : size;
             Arrays.fill(data, at, at + step, (byte) size); // LATE
         }
     }

@@ -6,8 +6,8 @@ public final class VirtualCopy {
     private VirtualCopy() {}
 
     static void copy(int size) {
-        int step = Probe.FIXED ? Math.min(size, Probe.CHUNK) : size;
-        for (int at = 0; at < size; at += step) {
+        for (int at = 0, step; at < size; at += step) {
+            step = Probe.FIXED ? Math.min(size - at, Probe.CHUNK) : size;
             System.arraycopy(from, at, to, at, step); // LATE
         }
         Thread.yield();

@@ -48,7 +48,8 @@ struct Work {
     on_heap: bool,
 }
 
-const IN_CHUNKS: &str = "work in chunks of 1 MB or so: the JVM can stop between them.";
+/// A loop with a constant step is a counted loop, which polls once in a thousand rounds at best.
+const IN_CHUNKS: &str = "work in chunks of 1 MB or so, stepping by each chunk's length: the JVM can stop between them.";
 
 /// The first match wins.
 const WORKS: &[Work] = &[

@@ -13,6 +13,7 @@ fn open(files: &[&str]) -> Inputs {
 }
 
 #[test]
+#[ignore = "needs the corpus in ../shared/logs"]
 fn every_log_has_its_expected_totals() {
     let table = std::fs::read_to_string(corpus("expected.tsv")).expect("the corpus of logs belongs in ../shared/logs");
     let mut all = 0;
@@ -38,6 +39,7 @@ fn every_log_has_its_expected_totals() {
 }
 
 #[test]
+#[ignore = "needs the corpus in ../shared/logs"]
 fn pauses_add_up_unless_they_are_nested() {
     let pauses = |file| figures(&open(&[file]).runs[0]).iter().map(|figures| figures.2).collect::<Vec<_>>();
     assert_eq!(pauses("garbagecat/dataset275.txt"), [Some(818_000 + 6_324_000)]);
@@ -47,6 +49,7 @@ fn pauses_add_up_unless_they_are_nested() {
 }
 
 #[test]
+#[ignore = "needs the corpus in ../shared/logs"]
 fn members_of_a_rotated_set_can_be_different_runs() {
     assert_eq!(
         open(&["gctoolkit-testdata/short_restart_4.log", "gctoolkit-testdata/short_restart_4.log.2"]).runs.len(),
@@ -56,6 +59,7 @@ fn members_of_a_rotated_set_can_be_different_runs() {
 }
 
 #[test]
+#[ignore = "needs the corpus in ../shared/logs"]
 fn damage_and_edits_are_pointed_out() {
     let inputs = open(&["gctoolkit-testdata/rollsbackclock.log"]);
     assert_notes(&inputs, &["skipped 1 damaged record"]);
@@ -70,6 +74,7 @@ fn damage_and_edits_are_pointed_out() {
 }
 
 #[test]
+#[ignore = "needs the corpus in ../shared/logs"]
 fn a_table_stands_in_where_there_are_no_records() {
     let inputs = open(&["vmcat/dataset1.txt"]);
     assert_notes(&inputs, &["whole milliseconds"]);

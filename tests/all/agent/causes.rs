@@ -43,13 +43,11 @@ fn counted_loop(line: &str, source: &str, frame: &str) -> Outcome {
     outcome
 }
 
-/// Chunks help only if the loop over them polls, which on JDK 8 takes a flag.
 #[track_caller]
 fn cured_by_chunks(line: &str, source: &str, activities: &[&str], frame: &str) {
     let probe = Probe::new(line);
     let outcome = expect_code(&probe, source, activities, frame);
-    let polling: &[&str] = if jdk().version == 8 { &[] } else { &["-XX:LoopStripMiningIter=1"] };
-    probe.expect_cure(&outcome, &[FIXED, &["-XX:+UseCountedLoopSafepoints"], polling].concat(), workers_fault);
+    probe.expect_cure(&outcome, FIXED, workers_fault);
 }
 
 #[track_caller]
