@@ -24,7 +24,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: .ci/run
+      # The corpus of logs is not in this repository.
+      - run: .ci/run --without-corpus
 
   test:
     strategy:
