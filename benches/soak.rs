@@ -27,7 +27,10 @@ fn soak(name: &str, flags: &[&str], seconds: f64, idle_threads: u32, mode: &str,
     java.current_dir(&scratch).arg(agent_flag(&trace, ",provoke=2ms,threshold=20us,max-size=20g"));
     java.args(["-Xms300m", "-Xmx300m", "-XX:+AlwaysPreTouch", "-Xss512k"]).args(flags);
     let finished = run(java.arg("Soak").args([seconds.to_string(), idle_threads.to_string(), mode.into()])).success();
-    assert!(!finished.stderr.contains("ttsp:") && !finished.stdout.contains("WARNING"), "{finished:?}");
+    // JDK 8 earns that warning by itself.
+    let warns =
+        |line: &str| line.contains("WARNING") && !(jdk().version == 8 && line.ends_with("CallStaticObjectMethod"));
+    assert!(!finished.stderr.contains("ttsp:") && !finished.stdout.lines().any(warns), "{finished:?}");
 
     let reading = |when: &str| -> Vec<u64> {
         let line = finished.stdout.lines().find_map(|line| line.strip_prefix(when)).unwrap();

@@ -15,6 +15,9 @@ use crate::hotspot::virtual_threads::FieldOffsets;
 use crate::warn;
 
 const NORMAL_PRIORITY: jint = 5;
+/// Enough for a list of all threads, and just under the most that the JVM grants. HotSpot sets nothing aside for them:
+/// the number only keeps `-Xcheck:jni` from warning.
+const LOCAL_REFERENCES: usize = 65_000;
 
 /// The calling thread's way into the JVM.
 pub struct Java {
@@ -38,8 +41,9 @@ impl Java {
     fn with_env<T>(&self, work: impl FnOnce(&mut Env) -> Result<T, Error>) -> Result<T, String> {
         // SAFETY: a `Java` stays on the thread that it was made for.
         let mut env = unsafe { EnvUnowned::from_raw(self.jni) };
-        let outcome =
-            env.with_env_no_catch(|env| env.with_local_frame(16, work).inspect_err(|_| env.exception_clear()));
+        let outcome = env.with_env_no_catch(|env| {
+            env.with_local_frame(LOCAL_REFERENCES, work).inspect_err(|_| env.exception_clear())
+        });
         match outcome.into_outcome() {
             Outcome::Ok(value) => Ok(value),
             Outcome::Err(error) => Err(format!("JNI failed: {error}")),
@@ -65,13 +69,12 @@ impl Java {
     ///
     /// # Safety
     /// `array` holds `count` references, and is not used again.
-    unsafe fn take_references(&self, env: &Env, array: *mut jobject, count: jint) -> Vec<jobject> {
+    unsafe fn take_references(&self, array: *mut jobject, count: jint) -> Vec<jobject> {
         // SAFETY: the caller's promise.
         let references: Vec<_> = (0..count.max(0) as usize).map(|index| unsafe { *array.add(index) }).collect();
         // SAFETY: as above.
         unsafe { self.jvmti.free(array) };
-        // This only tells -Xcheck:jni that so many references are meant. The JVM refuses it above 65,536.
-        let _ = env.ensure_local_capacity(references.len() + 16);
+
         references
     }
 
@@ -83,7 +86,7 @@ impl Java {
             // SAFETY: JVMTI fills in `count` local references to threads, and `eetop` is a `long` field of a thread.
             unsafe {
                 if call!(self.jvmti, GetAllThreads, &mut count, &mut array).is_ok() {
-                    for thread in self.take_references(env, array, count) {
+                    for thread in self.take_references(array, count) {
                         let object = JObject::from_raw(env, thread);
                         let address =
                             env.get_field_unchecked(&object, address, JavaType::Primitive(Primitive::Long))?.j()?;
@@ -123,7 +126,7 @@ impl Java {
             // SAFETY: JVMTI fills in `count` local references to thread groups, and the new thread has not been started.
             unsafe {
                 let listed = call!(self.jvmti, GetTopThreadGroups, &mut count, &mut array);
-                let groups = if listed.is_ok() { self.take_references(env, array, count) } else { Vec::new() };
+                let groups = if listed.is_ok() { self.take_references(array, count) } else { Vec::new() };
                 let (group, name) =
                     (JObject::from_raw(env, groups.first().copied().unwrap_or(null_mut())), env.new_string(name)?);
                 let constructor = jni_sig!("(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
