@@ -12,6 +12,8 @@ use crate::{os, warn};
 
 /// The size cap is shared among this many files, the live one included.
 const SEGMENTS: u64 = 5;
+/// Room for the header and a `lost` record, which are added only as the buffer is written.
+const LEAD_BYTES: u64 = 4096;
 const BUFFER_BYTES: usize = 64 << 10;
 const TRACE_START: &[u8] = br#"{"type":""#;
 
@@ -121,7 +123,7 @@ impl TraceFile {
             path,
             file,
             regular,
-            segment_limit: max_size / SEGMENTS,
+            segment_limit: max_size / SEGMENTS - LEAD_BYTES,
             header: Header::default(),
             written: (0, 0),
             buffer: Vec::new(),

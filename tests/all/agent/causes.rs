@@ -85,12 +85,7 @@ fn a_big_copy() {
 
 #[test]
 fn a_big_fill() {
-    cured_by_chunks(
-        "-XX:+UseSerialGC -XX:+OptimizeFill BigFill 6 384",
-        "BigFill.java",
-        &["intrinsic"],
-        "java.util.Arrays.fill",
-    );
+    cured_by_chunks("-XX:+UseSerialGC -XX:+OptimizeFill BigFill 6 384", "BigFill.java", &["intrinsic"], "jbyte_fill");
 }
 
 #[test]
