@@ -215,9 +215,11 @@ mod before_the_polls_are_armed {
 
     #[test]
     fn bursts_of_thread_starts() {
+        // This undoes what newer JDKs do to ease it.
+        let uneased = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:-UseThreadsLockThrottleLock";
         if jdk().version >= 13 {
             expect_most(
-                Probe { threshold: "2ms", ..Probe::new("-XX:+UseSerialGC ThreadBursts 60 1000") },
+                Probe { threshold: "2ms", ..Probe::new(format!("{uneased} -XX:+UseSerialGC ThreadBursts 60 1000")) },
                 "threads_lock",
             );
         }
