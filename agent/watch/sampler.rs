@@ -20,7 +20,9 @@ use crate::trace::{OsState, Record, Sample, StackEnd, Throttle, VirtualThread};
 use crate::warn;
 
 /// With the hook, the timer is for a VM thread that loses its CPU before its first pause.
-const IDLE: Duration = Duration::from_millis(100);
+const IDLE: Duration = Duration::from_millis(500);
+/// A quota's usual period: the throttled time has to be known from shortly before each wait.
+const IDLE_UNDER_QUOTA: Duration = Duration::from_millis(100);
 /// Up to JDK 12 the VM thread spins unseen, for longer the more threads there are.
 const IDLE_WHILE_IT_SPINS: Duration = Duration::from_millis(2);
 const IDLE_WITHOUT_HOOK: Duration = Duration::from_millis(1);
@@ -82,6 +84,7 @@ impl Sampler {
         let mut sleep = match () {
             () if !hooked => IDLE_WITHOUT_HOOK,
             () if watch.threads.is_old_protocol() => IDLE_WHILE_IT_SPINS,
+            () if self.throttling.is_some() => IDLE_UNDER_QUOTA,
             () => IDLE,
         };
 

@@ -74,6 +74,7 @@ const LIBRARIES: &[&str] = &[
     "org.xerial.",
     "reactor.",
     "redis.clients.",
+    "py4j.",
     "scala.",
     "software.amazon.",
     "tools.jackson.",
