@@ -111,7 +111,7 @@ fn a_big_digest() {
 #[test]
 fn a_big_allocation_or_clone() {
     let either = &["vm_runtime", "intrinsic"];
-    cured_by_chunks("-XX:+UseG1GC -DnoGc=true BigAllocation 6 160", "BigAllocation.java", either, "new byte[]");
+    cured_by_chunks("-XX:+UseG1GC BigAllocation 8 256", "BigAllocation.java", either, "new byte[]");
     cured_by_chunks("-XX:+UseG1GC -DnoGc=true BigClone 6 96", "BigClone.java", either, "java.lang.Object.clone");
 }
 

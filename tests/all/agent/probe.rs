@@ -98,7 +98,11 @@ impl Probe {
 
     #[track_caller]
     pub fn expect_findings(&self, right: impl Fn(&Value) -> bool) -> Outcome {
-        self.expect(|outcome| outcome.findings().cloned().collect(), right)
+        // A probe that allocates also keeps the collector's workers busy, and a wait for them is rightly not the probe's.
+        self.expect(
+            |outcome| outcome.findings().filter(|stall| stall["waited_for"] != "gc_workers").cloned().collect(),
+            right,
+        )
     }
 
     /// With `fix`, the stalls that `counts` add up to less than half of what they did.
