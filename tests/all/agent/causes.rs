@@ -111,8 +111,13 @@ fn a_big_digest() {
 #[test]
 fn a_big_allocation_or_clone() {
     let either = &["vm_runtime", "intrinsic"];
-    cured_by_chunks("-XX:+UseG1GC BigAllocation 8 256", "BigAllocation.java", either, "new byte[]");
-    cured_by_chunks("-XX:+UseG1GC -DnoGc=true BigClone 6 96", "BigClone.java", either, "java.lang.Object.clone");
+    cured_by_chunks("-XX:+UseG1GC -DnoSpinner=true BigAllocation 12 256", "BigAllocation.java", either, "new byte[]");
+    cured_by_chunks(
+        "-XX:+UseG1GC -DnoGc=true -DnoSpinner=true BigClone 6 96",
+        "BigClone.java",
+        either,
+        "java.lang.Object.clone",
+    );
 }
 
 /// macOS does not count a thread's faults.
