@@ -91,6 +91,8 @@ pub mod feature {
     pub const EXACT_LINES: &str = "exact_lines";
     /// A virtual thread is known by its carrier only.
     pub const VIRTUAL_NAMES: &str = "virtual_names";
+
+    pub const ALL: [&str; 6] = [SAFEPOINTS, HOOK, SYMBOLS, STACKS, EXACT_LINES, VIRTUAL_NAMES];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

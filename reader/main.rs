@@ -6,6 +6,7 @@ mod failure;
 mod input;
 mod jvm;
 mod model;
+mod output;
 mod render;
 mod units;
 

@@ -1,6 +1,8 @@
 //! What is known of one JVM run, whether from a log, a trace or both. `input` builds it; `analysis` reads it.
 
 use std::collections::BTreeMap;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Range};
 
 use ttsp::trace::{Header, Sample, Wait};
 
@@ -26,7 +28,7 @@ pub struct Run {
     /// The time axis is the JVM's uptime.
     pub axis_is_uptime: bool,
     /// The first and last instants that the inputs cover, on the time axis.
-    pub span_ns: Option<(i64, i64)>,
+    pub span: Option<Span>,
     /// In the order in which they happened.
     pub safepoints: Vec<Safepoint>,
     /// Names for [`Safepoint::operation`].
@@ -86,6 +88,57 @@ pub struct Safepoint {
     pub provoked: bool,
 }
 
+impl Safepoint {
+    pub fn end_ns(&self) -> Option<i64> {
+        Some(self.begin_ns?.saturating_add_unsigned(self.total_ns))
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        Some(Span { first_ns: self.begin_ns?, last_ns: self.end_ns()? })
+    }
+
+    /// The time after the last thread had stopped. Where the wait is unknown, all of it.
+    pub fn work_ns(&self) -> u64 {
+        self.total_ns.saturating_sub(self.reaching_ns.unwrap_or(0))
+    }
+}
+
+/// From one instant to another, on one clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub first_ns: i64,
+    pub last_ns: i64,
+}
+
+impl Span {
+    pub fn at(instant_ns: i64) -> Self {
+        Self { first_ns: instant_ns, last_ns: instant_ns }
+    }
+
+    pub fn length_ns(self) -> u64 {
+        self.last_ns.abs_diff(self.first_ns)
+    }
+
+    pub fn touches(self, range: &Range<i64>) -> bool {
+        self.first_ns < range.end && self.last_ns >= range.start
+    }
+
+    pub fn map(self, change: impl Fn(i64) -> i64) -> Self {
+        Self { first_ns: change(self.first_ns), last_ns: change(self.last_ns) }
+    }
+
+    /// The shortest span that holds all of `spans`.
+    pub fn hull(spans: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let union = |a: Self, b: Self| Self { first_ns: a.first_ns.min(b.first_ns), last_ns: a.last_ns.max(b.last_ns) };
+        spans.into_iter().reduce(union)
+    }
+
+    /// Widens `span` until it holds `more`.
+    pub fn cover(span: &mut Option<Self>, more: Option<Self>) {
+        *span = Self::hull(span.iter().copied().chain(more));
+    }
+}
+
 /// What was seen during one long wait.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -107,14 +160,32 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, ns: u64) {
-        self.merge(Self { count: 1, sum_ns: ns, max_ns: ns });
+    pub fn of(ns: u64) -> Self {
+        Self { count: 1, sum_ns: ns, max_ns: ns }
     }
+}
 
-    pub fn merge(&mut self, other: Self) {
-        self.count += other.count;
-        self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
-        self.max_ns = self.max_ns.max(other.max_ns);
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            sum_ns: self.sum_ns.saturating_add(other.sum_ns),
+            max_ns: self.max_ns.max(other.max_ns),
+        }
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), Add::add)
     }
 }
 
@@ -133,9 +204,19 @@ pub struct Validation {
 pub struct Disagreement {
     /// Index into [`Run::safepoints`].
     pub safepoint: usize,
-    /// `wait`, `pause`, `total` or `count`.
-    pub what: &'static str,
+    pub what: Figure,
     pub log_ns: Option<u64>,
     pub agent_ns: Option<u64>,
     pub message: String,
+}
+
+/// What a log and a trace can disagree on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Figure {
+    Wait,
+    Pause,
+    Total,
+    /// One of them lacks a safepoint.
+    Count,
 }

@@ -1,13 +1,5 @@
 //! Lengths of time, counts and shares, as people read them.
 
-/// Reads a command-line value such as `200us`, `10ms` or `1.5s` as nanoseconds.
-pub fn parse_time(text: &str) -> Result<u64, &'static str> {
-    let duration = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };
-    duration
-        .and_then(|duration| duration.as_nanos().try_into().ok())
-        .ok_or("expected a time with its unit, such as 10ms")
-}
-
 /// Three significant digits in the unit that suits: `940 ns`, `27.3 ms`, `2.09 s`, `3.5 h`.
 pub fn time(ns: u64) -> String {
     const UNITS: [(&str, f64, f64); 5] =

@@ -11,6 +11,9 @@ use super::{Report, Warning, advice};
 use crate::model::Inputs;
 use crate::units::{counted, time};
 
+const NO_TRACE: &str = "No trace. One would add the thread, method and line behind each stall: \
+                        ttsp run -- COMMAND, or ttsp attach PID.";
+
 pub fn warnings(report: &Report) -> Vec<Warning> {
     if report.findings.iter().any(|finding| finding.cause == Cause::CountedLoop && !finding.minor) {
         return Vec::new();
@@ -35,7 +38,8 @@ fn loop_polls_by_default(jvm: &Jvm) -> Option<String> {
     Some(format!("UseCountedLoopSafepoints is off under the {collector} collector, unless you have turned it on."))
 }
 
-fn consequence(feature: &str) -> &str {
+/// What the user loses when one of the agent's features is off.
+pub fn consequence(feature: &str) -> &str {
     match feature {
         feature::SAFEPOINTS => "The agent could time GC pauses, but not safepoints",
         feature::HOOK => "A timer watched the safepoints, so short ones are missing and times are approximate",
@@ -56,12 +60,13 @@ pub fn notes(report: &Report) -> Vec<String> {
             _ => "-Xlog:safepoint,gc:file=gc.log",
         };
         notes.extend(match (&view.run.trace, &view.run.log) {
-            (None, _) if any_trace => Some("Some runs have a log but no trace, so their stalls have no culprits.".into()),
-            (None, _) => Some(
-                "No trace. One would add the thread, method and line behind each stall: ttsp run -- COMMAND, or ttsp attach PID."
-                    .into(),
-            ),
-            (_, None) => Some(format!("No log. One would add what the GC log claims, and a check of its figures: {log_flags}")),
+            (None, _) if any_trace => {
+                Some("Some runs have a log but no trace, so their stalls have no culprits.".into())
+            }
+            (None, _) => Some(NO_TRACE.into()),
+            (_, None) => {
+                Some(format!("No log. One would add what the GC log claims, and a check of its figures: {log_flags}"))
+            }
             _ => None,
         });
         if view.run.log.is_some() && !view.has_gc_log() && view.run.trace.is_none() {

@@ -8,9 +8,9 @@ use ttsp::trace::Frame;
 use super::advice::{self, Explanation};
 use super::blame::{Culprit, SlowedBy, WaitedFor};
 use super::stall::{Cause, Kind, Stall};
-use super::verdict::NOTICEABLE_NS;
+use super::verdict::WAITING;
 use super::{View, Waits, site};
-use crate::model::Tally;
+use crate::model::{Span, Tally};
 
 pub struct Finding {
     pub key: Key,
@@ -52,7 +52,7 @@ impl Key {
     fn of(stall: &Stall) -> Self {
         let cause = stall.cause();
         let Some(culprit) = stall.culprit() else { return Self::Jvm(cause) };
-        match site_of(culprit).filter(|_| cause.has_site()) {
+        match stall.site() {
             Some(frame) => {
                 Self::Site { method: frame.name.clone(), line: frame.line.filter(|_| cause != Cause::CountedLoop) }
             }
@@ -64,18 +64,14 @@ impl Key {
         match self {
             Self::Site { method, .. } => method.clone(),
             Self::Pool(pool) => format!("thread {pool}"),
-            Self::Jvm(cause) => cause.names().1.into(),
+            Self::Jvm(cause) => cause.in_words().into(),
         }
     }
 }
 
-pub fn site_of(culprit: &Culprit) -> Option<&Frame> {
-    culprit.stack.get(site::site_frame(&culprit.stack)?)
-}
-
 impl Finding {
     pub fn site(&self) -> Option<&Frame> {
-        self.culprit.as_ref().filter(|_| matches!(self.key, Key::Site { .. })).and_then(site_of)
+        self.culprit.as_ref().filter(|_| matches!(self.key, Key::Site { .. })).and_then(Culprit::site)
     }
 
     /// Its call site, or else its thread or cause.
@@ -104,18 +100,16 @@ impl Finding {
                 by_weight(names.iter().map(|&(name, ns)| (site::pool(name), ns))).into_iter().map(|(p, _)| p).collect()
             }
         };
-        let own_method = example.culprit().and_then(site_of).map(|frame| &frame.name);
+        let own_method = example.culprit().and_then(Culprit::site).map(|frame| &frame.name);
         let others = weighed().flat_map(|(stall, ns)| stall.blame().culprits.iter().skip(1).map(move |c| (c, ns)));
         let also_late = others
-            .filter(|(culprit, _)| culprit.activity < super::blame::Activity::Java)
-            .filter_map(|(culprit, ns)| Some((&site_of(culprit)?.name, ns)))
+            .filter(|(culprit, _)| culprit.activity.has_no_poll())
+            .filter_map(|(culprit, ns)| Some((&culprit.site()?.name, ns)))
             .filter(|&(method, _)| Some(method) != own_method);
 
         let runs: BTreeSet<_> = stalls.iter().map(|stall| stall.run).collect();
-        let spans = runs.iter().filter_map(|&run| views[run].span_ns());
-        let span_ns = spans.map(|(first, last)| last.abs_diff(first)).fold(0, u64::saturating_add);
-        let held = || stalls.iter().map(|stall| stall.held_ns());
-        let adds_up = span_ns > 0 && held().fold(0, u64::saturating_add) >= (span_ns / 100).max(2 * NOTICEABLE_NS);
+        let span_ns = runs.iter().filter_map(|&run| views[run].span()).map(Span::length_ns).reduce(u64::saturating_add);
+        let held: Tally = stalls.iter().map(|stall| Tally::of(stall.held_ns())).sum();
         let all = waits.all();
         let maybe_noise = !cause.has_site() && all.sum_ns <= noise.sum_ns && all.max_ns / 2 <= noise.max_ns;
         Self {
@@ -130,7 +124,7 @@ impl Finding {
             waits,
             runs: runs.len(),
             maybe_noise,
-            minor: maybe_noise || (!adds_up && held().all(|ns| ns < NOTICEABLE_NS)),
+            minor: maybe_noise || !WAITING.is_reached(held, span_ns.filter(|&ns| ns > 0)),
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::stall::{Kind, Stall};
 use super::verdict::NOTICEABLE_NS;
 use super::window::{Moment, Window};
-use super::{Report, View, findings, site, summary};
+use super::{Report, View};
 use crate::model::{Inputs, Safepoint};
 use crate::units::time;
 
@@ -53,11 +53,10 @@ fn nearby(views: &[View], window: &Window, least_ns: u64) -> Vec<String> {
         let bounds_ns = window.bounds_ns(view.run);
         let long = view.run.safepoints.iter().enumerate().filter(|(_, safepoint)| safepoint.total_ns >= least_ns);
         long.filter_map(move |(index, safepoint)| {
-            let ((from, to), begin) = (bounds_ns?, safepoint.begin_ns?);
-            let end = begin.saturating_add_unsigned(safepoint.total_ns);
-            let (side, gap_ns) = match (end < from, begin >= to) {
-                (true, _) => ("earlier", from.abs_diff(end)),
-                (_, true) => ("later", begin.abs_diff(to)),
+            let (bounds, span) = (bounds_ns.as_ref()?, safepoint.span()?);
+            let (side, gap_ns) = match (span.last_ns < bounds.start, span.first_ns >= bounds.end) {
+                (true, _) => ("earlier", bounds.start.abs_diff(span.last_ns)),
+                (_, true) => ("later", span.first_ns.abs_diff(bounds.end)),
                 _ => return None,
             };
             (gap_ns <= NEARBY_NS).then_some((side, gap_ns, view, index, safepoint))
@@ -76,18 +75,10 @@ fn describe(view: &View, index: usize, safepoint: &Safepoint) -> String {
     let began = view.clock(safepoint, false).map(|clock| format!(" that began at {clock}")).unwrap_or_default();
     let operation =
         if safepoint.provoked { "a provoked safepoint" } else { view.operation(safepoint).unwrap_or("VM work") };
-    let whom = match (stall.kind(), stall.culprit()) {
-        (Kind::Finding, Some(culprit)) => {
-            let frame = findings::site_of(culprit).filter(|_| stall.cause().has_site());
-            format!(
-                "thread {}{}",
-                culprit.thread,
-                frame.map(|f| format!(" in {}", site::located(f))).unwrap_or_default()
-            )
-        }
-        (Kind::Unexplained, _) => "threads".into(),
-        _ => format!("threads ({})", stall.cause().names().1),
-    };
+    let whom = stall.offender().unwrap_or_else(|| match stall.kind() {
+        Kind::Unexplained => "threads".into(),
+        _ => format!("threads ({})", stall.cause().in_words()),
+    });
     let waiting = safepoint.reaching_ns.map(|ns| format!("{} waiting for {whom}, then ", time(ns))).unwrap_or_default();
-    format!("{}{began}: {waiting}{} of {operation}.", time(safepoint.total_ns), time(summary::work_ns(safepoint)))
+    format!("{}{began}: {waiting}{} of {operation}.", time(safepoint.total_ns), time(safepoint.work_ns()))
 }

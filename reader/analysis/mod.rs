@@ -4,7 +4,7 @@
 
 pub mod advice;
 pub mod blame;
-mod caveats;
+pub mod caveats;
 pub mod compare;
 pub mod findings;
 pub mod instant;
@@ -13,19 +13,17 @@ pub mod site;
 pub mod stall;
 pub mod summary;
 pub mod verdict;
+mod view;
 pub mod window;
 
-use crate::model::{Disagreement, Inputs, Run, Safepoint, Tally};
+use crate::model::{Disagreement, Inputs, Tally};
 use advice::Advice;
-use blame::Blame;
 use findings::Finding;
-use jvm::Jvm;
 use stall::{Kind, Stall};
 use summary::{Operation, Summary};
 use verdict::Conclusion;
+pub use view::{Unfinished, View};
 use window::Window;
-
-pub const DEFAULT_THRESHOLD_NS: u64 = 1_000_000;
 
 pub struct Report<'a> {
     pub threshold_ns: u64,
@@ -50,14 +48,6 @@ pub struct Report<'a> {
     pub notes: Vec<String>,
 }
 
-/// The part of one run that a report covers.
-pub struct View<'a> {
-    pub run: &'a Run,
-    pub jvm: Jvm<'a>,
-    /// On the run's time axis. `None` takes everything, safepoints without a time included.
-    bounds_ns: Option<(i64, i64)>,
-}
-
 /// Waits, with those that the agent provoked kept apart: they show risk, not time lost.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Waits {
@@ -73,13 +63,6 @@ pub struct Noise {
     pub throttled_ns: u64,
     /// The part in which the VM thread itself did not run.
     pub vm_thread_ns: u64,
-}
-
-/// A wait that had not ended when its trace did.
-pub struct Unfinished {
-    pub run: usize,
-    pub waited_ns: u64,
-    pub blame: Blame,
 }
 
 /// The validations of all runs together. They cover whole runs, whatever the window.
@@ -168,7 +151,7 @@ impl<'a> Report<'a> {
     /// Whether a time of day is not enough to place a safepoint.
     pub fn spans_days(&self) -> bool {
         window::wall_span(self.runs.iter().map(|view| view.run))
-            .is_some_and(|(first, last)| last.abs_diff(first) >= window::DAY_NS as u64)
+            .is_some_and(|span| span.length_ns() >= window::DAY_NS as u64)
     }
 
     /// The `count` longest of the stalls that `keep` accepts, longest first.
@@ -185,92 +168,22 @@ impl<'a> Report<'a> {
     }
 }
 
-impl<'a> View<'a> {
-    pub fn new(run: &'a Run, bounds_ns: Option<(i64, i64)>) -> Self {
-        Self { run, jvm: Jvm::of(run), bounds_ns }
-    }
-
-    /// With their indices in the run. A safepoint is covered if any part of it is.
-    pub fn safepoints(&self) -> impl Iterator<Item = (usize, &'a Safepoint)> + use<'a> {
-        let bounds_ns = self.bounds_ns;
-        self.run.safepoints.iter().enumerate().filter(move |(_, safepoint)| {
-            bounds_ns.is_none_or(|(from, to)| {
-                safepoint.begin_ns.is_some_and(|at| at < to && at.saturating_add_unsigned(safepoint.total_ns) >= from)
-            })
-        })
-    }
-
-    /// `number` is this view's index in [`Report::runs`].
-    pub fn stalls(&self, number: usize, threshold_ns: u64) -> impl Iterator<Item = Stall<'a>> + use<'a> {
-        let run = self.run;
-        let long = self.safepoints().filter(move |(_, safepoint)| safepoint.reaching_ns >= Some(threshold_ns));
-        long.map(move |(index, safepoint)| Stall::new(number, safepoint, run.evidence.get(&index)))
-    }
-
-    pub fn is_narrowed(&self) -> bool {
-        self.bounds_ns.is_some()
-    }
-
-    /// The first and last instants covered, on the run's time axis.
-    pub fn span_ns(&self) -> Option<(i64, i64)> {
-        let (first, last) = self.run.span_ns?;
-        Some(self.bounds_ns.map_or((first, last), |(from, to)| (first.max(from), last.min(to))))
-    }
-
-    pub fn operation(&self, safepoint: &Safepoint) -> Option<&'a str> {
-        self.run.operations.get(usize::from(safepoint.operation?)).map(String::as_str)
-    }
-
-    pub fn began(&self, safepoint: &Safepoint) -> Option<jiff::Timestamp> {
-        let unix_ns = self.run.unix_ns(safepoint.begin_ns?)?;
-        jiff::Timestamp::from_nanosecond(unix_ns.into()).ok()
-    }
-
-    /// When it began, on the best clock that the run has: `09:20:06.923`, or `12.345s` of uptime.
-    pub fn clock(&self, safepoint: &Safepoint, with_date: bool) -> Option<String> {
-        let pattern = if with_date { "%F %T%.3f" } else { "%T%.3f" };
-        let wall = self.began(safepoint).map(|began| began.strftime(pattern).to_string());
-        wall.or_else(|| self.uptime_ns(safepoint).map(|ns| format!("{:.3}s", ns as f64 / 1e9)))
-    }
-
-    pub fn uptime_ns(&self, safepoint: &Safepoint) -> Option<i64> {
-        safepoint.begin_ns.filter(|_| self.run.axis_is_uptime)
-    }
-
-    /// Whether the GC pause figures are a GC log's, not JVMTI's.
-    pub fn has_gc_log(&self) -> bool {
-        self.run.log.as_ref().is_some_and(|log| log.has_gc_pauses)
-    }
-
-    /// Whether a safepoint that is not listed did not happen.
-    pub fn sees_safepoints(&self) -> bool {
-        let off = |header: &ttsp::trace::Header| header.off.contains_key(ttsp::trace::feature::SAFEPOINTS);
-        !self.run.safepoints.is_empty() || self.run.trace.as_ref().is_some_and(|header| !off(header))
-    }
-
-    pub fn unfinished(&self, number: usize) -> Option<Unfinished> {
-        let waited_ns = self.run.unfinished.iter().map(|sample| sample.waited_ns).max()?;
-        if let (Some((_, to)), Some((_, last))) = (self.bounds_ns, self.run.span_ns)
-            && to < last.saturating_sub_unsigned(waited_ns)
-        {
-            return None;
-        }
-        Some(Unfinished { run: number, waited_ns, blame: blame::blame_unfinished(&self.run.unfinished) })
-    }
-}
-
 impl Waits {
     fn add(&mut self, stall: &Stall) {
         let tally = if stall.safepoint.provoked { &mut self.provoked } else { &mut self.natural };
-        tally.add(stall.waited_ns());
+        *tally += Tally::of(stall.waited_ns());
     }
 
     pub fn all(&self) -> Tally {
-        summary::merged(self.natural, self.provoked)
+        self.natural + self.provoked
     }
 }
 
 impl Noise {
+    pub fn is_mostly_throttling(&self) -> bool {
+        self.throttled_ns > self.waits.all().sum_ns / 2
+    }
+
     fn add(&mut self, stall: &Stall) {
         self.waits.add(stall);
         match stall.cause() {

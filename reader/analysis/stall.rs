@@ -1,6 +1,9 @@
 //! One long wait, and which part of a report it belongs in.
 
+use ttsp::trace::Frame;
+
 use super::blame::{Activity, Blame, Culprit, SlowedBy, WaitedFor, blame};
+use super::site;
 use crate::model::{Evidence, Safepoint};
 
 static NO_BLAME: Blame =
@@ -63,12 +66,24 @@ impl<'a> Stall<'a> {
 
     /// The wait, less the time that its culprit spent without a CPU.
     pub fn held_ns(&self) -> u64 {
-        let starved = self.culprit().filter(|culprit| lacked_cpu(culprit));
+        let starved = self.culprit().filter(|culprit| culprit.lacked_cpu());
         starved.and_then(|culprit| culprit.own_ns).map_or(self.waited_ns(), |own_ns| own_ns.min(self.waited_ns()))
     }
 
     pub fn cause(&self) -> Cause {
         Cause::of(self.blame())
+    }
+
+    /// The culprit's call site, if the cause may be held against it.
+    pub fn site(&self) -> Option<&Frame> {
+        self.culprit().filter(|_| self.cause().has_site())?.site()
+    }
+
+    /// `thread main in App.run (App.java:7)`, if a thread is to blame.
+    pub fn offender(&self) -> Option<String> {
+        let culprit = self.culprit().filter(|_| self.kind() == Kind::Finding)?;
+        let place = self.site().map(|frame| format!(" in {}", site::located(frame))).unwrap_or_default();
+        Some(format!("thread {}{place}", culprit.thread))
     }
 
     pub fn kind(&self) -> Kind {
@@ -78,10 +93,6 @@ impl<'a> Stall<'a> {
             _ => Kind::Finding,
         }
     }
-}
-
-fn lacked_cpu(culprit: &Culprit) -> bool {
-    culprit.slowed_by.iter().any(|by| matches!(by, SlowedBy::CpuStarved | SlowedBy::CpuThrottled))
 }
 
 impl Cause {
@@ -109,8 +120,16 @@ impl Cause {
         matches!(self, Self::CountedLoop | Self::Intrinsic | Self::VmRuntime | Self::CriticalNative | Self::PageFaults)
     }
 
-    /// For machines, and in words.
-    pub fn names(self) -> (&'static str, &'static str) {
+    /// As JSON and metrics spell it.
+    pub fn key(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn in_words(self) -> &'static str {
+        self.names().1
+    }
+
+    fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::CountedLoop => ("counted_loop", "a loop without a safepoint poll"),
             Self::Intrinsic => ("intrinsic", "one long array operation"),

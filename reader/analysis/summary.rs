@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::View;
-use crate::model::{Safepoint, Tally};
+use crate::model::{Safepoint, Span, Tally};
 
 #[derive(Default)]
 pub struct Summary {
@@ -79,35 +79,21 @@ fn rank(count: usize, millionths: u64) -> usize {
     (count as u64 * millionths).div_ceil(1_000_000).saturating_sub(1) as usize
 }
 
-fn single(ns: u64) -> Tally {
-    Tally { count: 1, sum_ns: ns, max_ns: ns }
-}
-
-pub fn merged(mut a: Tally, b: Tally) -> Tally {
-    a.merge(b);
-    a
-}
-
-/// The time after the last thread had stopped. Where the wait is unknown, all of it.
-pub fn work_ns(safepoint: &Safepoint) -> u64 {
-    safepoint.total_ns.saturating_sub(safepoint.reaching_ns.unwrap_or(0))
-}
-
 impl Sums {
     fn of(safepoint: &Safepoint) -> Self {
         Self {
-            total: single(safepoint.total_ns),
-            reaching: safepoint.reaching_ns.map(single).unwrap_or_default(),
-            work: single(work_ns(safepoint)),
-            gc_pause: safepoint.gc_pause_ns.map(single).unwrap_or_default(),
+            total: Tally::of(safepoint.total_ns),
+            reaching: safepoint.reaching_ns.map(Tally::of).unwrap_or_default(),
+            work: Tally::of(safepoint.work_ns()),
+            gc_pause: safepoint.gc_pause_ns.map(Tally::of).unwrap_or_default(),
         }
     }
 
     fn add(&mut self, other: Self) {
-        self.total.merge(other.total);
-        self.reaching.merge(other.reaching);
-        self.work.merge(other.work);
-        self.gc_pause.merge(other.gc_pause);
+        self.total += other.total;
+        self.reaching += other.reaching;
+        self.work += other.work;
+        self.gc_pause += other.gc_pause;
     }
 }
 
@@ -151,13 +137,13 @@ pub fn summarise<'a>(views: &[View<'a>]) -> (Summary, Vec<Operation<'a>>) {
         if view.has_gc_log() {
             summary.hidden_ns = Some(summary.hidden_ns.unwrap_or(0).saturating_add(hidden_ns));
         }
-        let length_ns = view.span_ns().map(|(first, last)| last.abs_diff(first));
+        let length_ns = view.span().map(Span::length_ns);
         span_ns = span_ns.zip(length_ns).map(|(sum, length)| sum.saturating_add(length));
         // These two have no times, so no window can select from them.
         if !view.is_narrowed() {
-            summary.handshakes.merge(view.run.handshakes);
+            summary.handshakes += view.run.handshakes;
             if view.run.safepoints.is_empty() {
-                summary.jvmti_pauses.merge(view.run.jvmti_pauses);
+                summary.jvmti_pauses += view.run.jvmti_pauses;
             }
         }
     }

@@ -5,16 +5,31 @@ use serde::Serialize;
 use super::Report;
 use super::advice::{self, Advice};
 use super::findings::{Finding, Key};
-use super::summary::merged;
+use super::stall::Kind;
 use crate::model::Tally;
 use crate::units::{counted, percent, time};
 
 /// A single wait that someone could notice.
 pub const NOTICEABLE_NS: u64 = 10_000_000;
-/// A single pause that is worth a verdict.
-const LONG_PAUSE_NS: u64 = 50_000_000;
 /// Fewer safepoints than this are too few to call a JVM fine.
 pub const ENOUGH_SAFEPOINTS: u64 = 10;
+
+/// When lost time starts to matter: so much at once, or such a share of all the time.
+pub struct Bar {
+    single_ns: u64,
+    percent: u64,
+}
+
+pub const WAITING: Bar = Bar { single_ns: NOTICEABLE_NS, percent: 1 };
+const WORK: Bar = Bar { single_ns: 50_000_000, percent: 5 };
+
+impl Bar {
+    pub fn is_reached(&self, lost: Tally, span_ns: Option<u64>) -> bool {
+        // In a very short run any share is reached.
+        let adds_up = |span_ns: u64| lost.sum_ns >= (span_ns / 100 * self.percent).max(2 * NOTICEABLE_NS);
+        lost.max_ns >= self.single_ns || span_ns.is_some_and(adds_up)
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,19 +54,15 @@ pub struct Conclusion {
 
 pub fn conclude(report: &Report) -> Conclusion {
     let summary = &report.summary;
-    let work = merged(summary.natural.work, summary.jvmti_pauses);
-    let noticeable = |tally: Tally, single_ns: u64, percent: u64| {
-        let adds_up = |span_ns: u64| tally.sum_ns >= (span_ns / 100 * percent).max(2 * NOTICEABLE_NS);
-        tally.max_ns >= single_ns || summary.span_ns.is_some_and(adds_up)
-    };
-    let costly_work = noticeable(work, LONG_PAUSE_NS, 5);
+    let work = summary.natural.work + summary.jvmti_pauses;
+    let costly_work = WORK.is_reached(work, summary.span_ns);
     // Waiting is not the story if the JVM's own work dwarfs it, both in all and at its worst.
     let holds_its_own =
         |waits: Tally| !costly_work || waits.sum_ns >= work.sum_ns / 10 || waits.max_ns >= work.max_ns / 2;
-    let matters = |waits: Tally| noticeable(waits, NOTICEABLE_NS, 1) && holds_its_own(waits);
+    let matters = |waits: Tally| WAITING.is_reached(waits, summary.span_ns) && holds_its_own(waits);
 
     let major: Vec<_> = report.findings.iter().filter(|finding| !finding.minor).collect();
-    let found = major.iter().map(|finding| finding.waits.all()).fold(Tally::default(), merged);
+    let found = major.iter().map(|finding| finding.waits.all()).sum::<Tally>();
     let (noise, unexplained) = (report.noise.waits.all(), report.unexplained.all());
 
     if let Some(conclusion) = never_ended(report, found.max_ns) {
@@ -95,7 +106,7 @@ fn never_ended(report: &Report, worst_found_ns: u64) -> Option<Conclusion> {
 }
 
 fn stalls_found(report: &Report, major: &[&Finding]) -> Conclusion {
-    let sum = |part: fn(&Finding) -> Tally| major.iter().map(|finding| part(finding)).fold(Tally::default(), merged);
+    let sum = |part: fn(&Finding) -> Tally| major.iter().map(|finding| part(finding)).sum::<Tally>();
     let (natural, provoked) = (sum(|finding| finding.waits.natural), sum(|finding| finding.waits.provoked));
     let subject = |findings: Vec<&&Finding>| {
         let noun = if findings.iter().all(|f| matches!(f.key, Key::Site { .. })) { "call site" } else { "cause" };
@@ -139,7 +150,7 @@ fn stalls_unexplained(report: &Report) -> Conclusion {
 
 fn cpu_shortage(report: &Report) -> Conclusion {
     let noise = report.noise.waits.all();
-    let reason = match report.noise.throttled_ns > noise.sum_ns / 2 {
+    let reason = match report.noise.is_mostly_throttling() {
         true => "the container's CPU quota was used up",
         false => "threads were waiting for a CPU",
     };
@@ -149,7 +160,7 @@ fn cpu_shortage(report: &Report) -> Conclusion {
         during(report, "in"),
         time(noise.max_ns)
     );
-    let worst = report.worst(1, |stall| stall.kind() == super::stall::Kind::Noise);
+    let worst = report.worst(1, |stall| stall.kind() == Kind::Noise);
     Conclusion {
         advice: worst.first().map(|stall| advice::for_noise(&report.noise, &report.runs[stall.run].jvm)),
         ..conclusion(
@@ -173,9 +184,9 @@ fn vm_work(report: &Report, work: Tally) -> Conclusion {
     let mut other = None;
     for operation in report.operations.iter().filter(|operation| !operation.provoked) {
         match operation.name {
-            Some(name) if is_gc(name) => gc = merged(gc, operation.sums.work),
+            Some(name) if is_gc(name) => gc += operation.sums.work,
             Some(name) => other = other.or(Some((name, operation.sums.work))),
-            None => gc = merged(gc, operation.sums.gc_pause),
+            None => gc += operation.sums.gc_pause,
         }
     }
     let (label, what, cost) = match other {

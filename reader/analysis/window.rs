@@ -1,12 +1,13 @@
 //! The times that users name in `--at`, `--since` and `--until`.
 
+use std::ops::Range;
 use std::str::FromStr;
 
 use jiff::fmt::temporal::Pieces;
 use jiff::{Timestamp, civil, tz};
 
 use crate::failure::hinted;
-use crate::model::{Inputs, Run};
+use crate::model::{Inputs, Run, Span};
 
 const SECOND_NS: i64 = 1_000_000_000;
 pub const DAY_NS: i64 = 86_400 * SECOND_NS;
@@ -40,7 +41,8 @@ impl FromStr for Moment {
 
     fn from_str(text: &str) -> Result<Self, String> {
         Self::parse(text).ok_or_else(|| {
-            "expected a time (09:20:06.9, 2027-01-02T09:20:06.9; UTC unless it ends in an offset such as +01:00) or an uptime (12.5s)"
+            "expected a time (09:20:06.9, 2027-01-02T09:20:06.9; UTC unless it ends in an offset such as +01:00) \
+             or an uptime (12.5s)"
                 .into()
         })
     }
@@ -83,7 +85,7 @@ impl Moment {
                 false => Err(refusal("is an uptime, and the inputs have none", "name a time, such as 09:20:06.9")),
             };
         }
-        let (first, last) = wall_span(&inputs.runs).ok_or_else(|| {
+        let Span { first_ns: first, last_ns: last } = wall_span(&inputs.runs).ok_or_else(|| {
             refusal(
                 "is a wall-clock time, and the inputs have none",
                 "name an uptime, such as 12.5s, or log with the `time` decorator",
@@ -123,18 +125,18 @@ impl Window {
     }
 
     /// `None` if no part of the run is known to lie within it.
-    pub fn on_axis_of(&self, run: &Run) -> Option<(i64, i64)> {
-        let ((from, to), (first, last)) = (self.bounds_ns(run)?, run.span_ns?);
-        (from < to && from <= last && to > first).then_some((from, to))
+    pub fn on_axis_of(&self, run: &Run) -> Option<Range<i64>> {
+        let span = run.span?;
+        self.bounds_ns(run).filter(|bounds| !bounds.is_empty() && span.touches(bounds))
     }
 
-    pub fn bounds_ns(&self, run: &Run) -> Option<(i64, i64)> {
+    pub fn bounds_ns(&self, run: &Run) -> Option<Range<i64>> {
         let place = |edge, open| match edge {
             None => Some(open),
             Some((Clock::Uptime, ns)) => run.axis_is_uptime.then_some(ns),
             Some((_, ns)) => on_axis(run, ns),
         };
-        Some((place(self.from, i64::MIN)?, place(self.to, i64::MAX)?))
+        Some(place(self.from, i64::MIN)?..place(self.to, i64::MAX)?)
     }
 }
 
@@ -150,23 +152,18 @@ fn on_axis(run: &Run, unix_ns: i64) -> Option<i64> {
     Some(axis_ns)
 }
 
-fn hull(spans: impl Iterator<Item = (i64, i64)>) -> Option<(i64, i64)> {
-    spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-}
-
-pub fn wall_span<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Option<(i64, i64)> {
-    hull(runs.into_iter().filter_map(|run| {
-        let (first, last) = run.span_ns?;
-        Some((run.unix_ns(first)?, run.unix_ns(last)?))
+pub fn wall_span<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Option<Span> {
+    Span::hull(runs.into_iter().filter_map(|run| {
+        Some(Span { first_ns: run.unix_ns(run.span?.first_ns)?, last_ns: run.unix_ns(run.span?.last_ns)? })
     }))
 }
 
 fn coverage(inputs: &Inputs) -> String {
     let wall = |ns: i64| format!("{:.3}", Timestamp::from_nanosecond(ns.into()).unwrap_or_default());
-    let uptimes = hull(inputs.runs.iter().filter(|run| run.axis_is_uptime).filter_map(|run| run.span_ns));
+    let uptimes = Span::hull(inputs.runs.iter().filter(|run| run.axis_is_uptime).filter_map(|run| run.span));
     match (wall_span(&inputs.runs), uptimes) {
-        (Some((first, last)), _) => format!("{} to {}", wall(first), wall(last)),
-        (_, Some((first, last))) => format!("uptime {:.3}s to {:.3}s", first as f64 / 1e9, last as f64 / 1e9),
+        (Some(span), _) => format!("{} to {}", wall(span.first_ns), wall(span.last_ns)),
+        (_, Some(span)) => format!("uptime {:.3}s to {:.3}s", span.first_ns as f64 / 1e9, span.last_ns as f64 / 1e9),
         _ => "no known time".into(),
     }
 }
@@ -177,18 +174,23 @@ mod tests {
 
     use super::*;
 
-    /// Twenty minutes across midnight.
+    /// One run, which starts ten minutes before midnight.
     fn inputs(length_ns: i64) -> Inputs {
         let origin: Timestamp = "2027-01-02T23:50:00Z".parse().unwrap();
         let origin_unix_ns = Some(origin.as_nanosecond() as i64);
-        let run = Run { origin_unix_ns, axis_is_uptime: true, span_ns: Some((0, length_ns)), ..Run::default() };
+        let run = Run {
+            origin_unix_ns,
+            axis_is_uptime: true,
+            span: Some(Span { first_ns: 0, last_ns: length_ns }),
+            ..Run::default()
+        };
         Inputs { runs: vec![run], notes: Vec::new() }
     }
 
     fn bounds_ms(text: &str, length_ns: i64) -> anyhow::Result<(i64, i64)> {
         let (moment, inputs) = (text.parse().map_err(anyhow::Error::msg)?, inputs(length_ns));
-        let (from, to) = Window::new(Some(&moment), Some(&moment), &inputs)?.on_axis_of(&inputs.runs[0]).unwrap();
-        Ok((from / 1_000_000, to / 1_000_000))
+        let bounds = Window::new(Some(&moment), Some(&moment), &inputs)?.on_axis_of(&inputs.runs[0]).unwrap();
+        Ok((bounds.start / 1_000_000, bounds.end / 1_000_000))
     }
 
     #[test]

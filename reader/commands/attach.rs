@@ -15,9 +15,9 @@ use tempfile::TempDir;
 use ttsp::trace::Record;
 
 use super::report;
-use crate::jvm::attach::{Jvm, PATIENCE};
+use crate::jvm::attach::{PATIENCE, Target};
 use crate::jvm::library;
-use crate::jvm::recording::{self, Recording, agent_duration};
+use crate::jvm::recorder::{self, Recorder, agent_duration};
 use crate::{Status, failure};
 
 #[derive(clap::Args)]
@@ -29,14 +29,14 @@ pub struct Args {
     #[arg(long, default_value = "30s", value_parser = agent_duration)]
     duration: Duration,
     #[command(flatten)]
-    recording: recording::Options,
+    recorder: recorder::Options,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let jvm = Jvm::find(args.pid)?;
-    let recording = Recording::new(&args.recording)?;
-    let place = Place::choose(&jvm, &recording)?;
-    let trace = place.dir.join(recording.trace_name(&args.pid.to_string()));
+    let jvm = Target::find(args.pid)?;
+    let recorder = Recorder::new(&args.recorder)?;
+    let place = Place::choose(&jvm, &recorder)?;
+    let trace = place.dir.join(recorder.trace_name(&args.pid.to_string()));
 
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<Status> {
         flag::register(signal, interrupted.clone())?;
     }
     // The agent keeps the time, so that it stops even if ttsp is killed.
-    jvm.load(&place.library, &format!("{},duration={}ns", recording.agent_options(&trace), args.duration.as_nanos()))?;
+    jvm.load(&place.library, &format!("{},duration={}ns", recorder.agent_options(&trace), args.duration.as_nanos()))?;
     failure::note(format_args!("recording JVM {} for {:?}; Ctrl-C stops sooner", args.pid, args.duration));
 
     let is_over = || !jvm.is_alive() || has_ended(&jvm.process.reach(&trace));
@@ -62,9 +62,9 @@ pub fn run(args: Args) -> Result<Status> {
         failure::note(format_args!("JVM {} has exited", args.pid));
     }
 
-    place.fetch(&recording.dir)?;
-    failure::note(recording.whereabouts());
-    report::write_default(&recording.files()?, io::stdout())?;
+    place.fetch(&recorder.dir)?;
+    failure::note(recorder.whereabouts());
+    report::write_default(&recorder.files()?, io::stdout())?;
     Ok(Status::FINE)
 }
 
@@ -77,10 +77,10 @@ struct Place {
 }
 
 impl Place {
-    fn choose(jvm: &Jvm, recording: &Recording) -> Result<Self> {
+    fn choose(jvm: &Target, recorder: &Recorder) -> Result<Self> {
         let process = &jvm.process;
-        if process.shares(&recording.library) && process.shares(&recording.literal_dir) {
-            return Ok(Self { library: recording.library.clone(), dir: recording.literal_dir.clone(), stand_in: None });
+        if process.shares(&recorder.library) && process.shares(&recorder.literal_dir) {
+            return Ok(Self { library: recorder.library.clone(), dir: recorder.literal_dir.clone(), stand_in: None });
         }
         let temp = process.reach(&process.temp);
         let inside = |path: &Path| path.strip_prefix(&process.root).map(|path| Path::new("/").join(path));

@@ -1,22 +1,24 @@
 //! `ttsp check`: a gate for CI that fails on code, not on a noisy machine.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
-use super::report::{Range, to_stream};
+use super::times::{Range, parse_ns};
 use crate::analysis::Report;
 use crate::analysis::stall::{Kind, Stall};
 use crate::analysis::verdict::ENOUGH_SAFEPOINTS;
+use crate::output::{keep_status, to_stream};
 use crate::render::page::{BAD, DOUBTFUL, GOOD, Page};
-use crate::render::text::{self, stalls};
-use crate::units::{counted, parse_time, time};
-use crate::{Status, failure, input};
+use crate::render::text::{appendix, stalls};
+use crate::units::{counted, time};
+use crate::{Status, input};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 passed, 1 failed, 2 bad usage or input, 3 too few safepoints or only noise.")]
 pub struct Args {
     /// The longest that a safepoint may wait
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_ns)]
     max_wait: u64,
     /// The fewest safepoints that can pass
     #[arg(long, value_name = "N", default_value_t = ENOUGH_SAFEPOINTS)]
@@ -34,14 +36,6 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let (status, headline) = judge(&report, &args);
     let written = to_stream(io::stdout(), |output| explain(&report, &args, status, &headline, &mut Page::new(output)));
     keep_status(status, written)
-}
-
-/// A reader that stops early must not turn a failure into a pass.
-pub fn keep_status(status: Status, written: io::Result<()>) -> anyhow::Result<Status> {
-    match written.map_err(anyhow::Error::from) {
-        Err(error) if !failure::is_broken_pipe(&error) => Err(error),
-        _ => Ok(status),
-    }
 }
 
 /// With a trace, only a wait that is shown not to be the machine's fails. A log can excuse none.
@@ -98,12 +92,12 @@ fn explain(report: &Report, args: &Args, status: Status, headline: &str, page: &
         .filter(|wait| wait.waited_ns > args.max_wait)
         .try_for_each(|wait| stalls::unfinished(wait, page))?;
     let failures = report.stalls.iter().filter(|stall| fails(report, stall, args.max_wait));
-    let findings: std::collections::BTreeSet<_> = failures.filter_map(|stall| stall.finding).collect();
+    let findings: BTreeSet<_> = failures.filter_map(|stall| stall.finding).collect();
     findings.iter().try_for_each(|&index| stalls::finding(report, index as usize, page))?;
     let others = report.worst(5, |stall| stall.finding.is_none_or(|index| !findings.contains(&index)));
     if !others.is_empty() && (findings.is_empty() || others.iter().any(|stall| fails(report, stall, args.max_wait))) {
         page.blank()?;
         others.iter().try_for_each(|stall| stalls::brief(&report.runs[stall.run], stall, page))?;
     }
-    text::notes(report, page)
+    appendix::notes(report, page)
 }

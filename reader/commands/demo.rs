@@ -54,11 +54,11 @@ pub fn run(args: Args) -> Result<Status> {
         let about = value.get_help().expect("each probe is described");
         let arguments = probe.java_arguments();
         writeln!(io::stdout(), "=== {}: {about}\n$ ttsp run -- java {}\n", value.get_name(), arguments.join(" "))?;
-        let recording = probes.record(arguments, args.out.as_deref())?;
-        report::write_default(&recording.files()?, io::stdout())?;
+        let recorder = probes.record(arguments, args.out.as_deref())?;
+        report::write_default(&recorder.files()?, io::stdout())?;
         writeln!(io::stdout())?;
         if args.out.is_some() {
-            failure::note(recording.whereabouts());
+            failure::note(recorder.whereabouts());
         }
     }
     if args.probe.is_none() {

@@ -3,12 +3,13 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::report::to_stream;
+use super::times::Threshold;
 use crate::analysis::Report;
 use crate::analysis::compare::{self, ALPHA, Change, Comparison, MARGIN, Outcome, Side, Stalls};
+use crate::output::{keep_status, to_stream};
 use crate::render::json;
 use crate::render::page::{BAD, DIM, DOUBTFUL, GOOD, PLAIN, Page};
-use crate::units::{counted, number, parse_time, time};
+use crate::units::{counted, number, time};
 use crate::{Status, failure, input};
 
 #[derive(clap::Args)]
@@ -18,27 +19,34 @@ pub struct Args {
     before: PathBuf,
     /// The same, after the change
     after: PathBuf,
-    /// The shortest wait that counts as a stall
-    #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = parse_time)]
-    threshold: u64,
-    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
-    format: String,
+    #[command(flatten)]
+    threshold: Threshold,
+    /// A table, or the same as JSON
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let (before, after) = (input::read(&[args.before])?, input::read(&[args.after])?);
     before.notes.iter().chain(&after.notes).for_each(failure::note);
-    let comparison = compare::compare(&Report::new(&before, args.threshold), &Report::new(&after, args.threshold));
-    let written = to_stream(io::stdout(), |output| match args.format.as_str() {
-        "json" => json::line(&comparison, output.out),
-        _ => write(&comparison, &mut Page::new(output)),
+    let comparison =
+        compare::compare(&Report::new(&before, args.threshold.ns), &Report::new(&after, args.threshold.ns));
+    let written = to_stream(io::stdout(), |output| match args.format {
+        Format::Json => json::line(&comparison, output.out),
+        Format::Text => write(&comparison, &mut Page::new(output)),
     });
     let status = match comparison.outcome {
         Outcome::Regression => Status::CHECK_FAILED,
         Outcome::Inconclusive => Status::INCONCLUSIVE,
         Outcome::Improvement | Outcome::NoChange => Status::FINE,
     };
-    super::check::keep_status(status, written)
+    keep_status(status, written)
 }
 
 fn write(comparison: &Comparison, page: &mut Page) -> io::Result<()> {

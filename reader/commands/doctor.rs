@@ -1,28 +1,21 @@
 //! `ttsp doctor`: what works with the user's `java`, and why not. Its output is a whole bug report.
 
+use std::env;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use ttsp::trace::{Header, Record, feature};
+use ttsp::trace::{Header, feature};
 
-use crate::Status;
+use crate::analysis::jvm::Jvm;
+use crate::analysis::{advice, caveats, site};
 use crate::failure::printable_lines;
 use crate::jvm::library;
 use crate::jvm::probes::{self, COUNTED_LOOP, Probes};
-use crate::jvm::recording::{Options, Recording};
-
-/// Each feature, and what the user loses without it.
-const FEATURES: [(&str, &str); 6] = [
-    (feature::SAFEPOINTS, "only collections and threads are recorded"),
-    (feature::HOOK, "a timer stands in, and misses short safepoints"),
-    (feature::SYMBOLS, "no names for frames inside the JVM, and operations are named only by a log"),
-    (feature::STACKS, "late threads are named without stacks"),
-    (feature::EXACT_LINES, "compiled code is known by method, not by line"),
-    (feature::VIRTUAL_NAMES, "a virtual thread is known by its carrier"),
-];
+use crate::jvm::recorder::{Options, Recorder};
+use crate::model::Run;
+use crate::{Status, input};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,14 +38,15 @@ pub fn run(args: Args) -> Result<Status> {
     row("java", format_args!("{} {}", probes::tool("java").display(), args.options.join(" ")))?;
     row("", probes::output_of(&mut java())?)?;
 
-    let header = match load_agent(java()) {
-        Ok(header) => header,
+    let run = match load_agent(java()) {
+        Ok(run) => run,
         Err(error) => {
             row("loading", format_args!("FAILED: {error:#}"))?;
             return Ok(Status::CHECK_FAILED);
         }
     };
-    describe(&header)?;
+    let header = run.trace.as_ref().context("the agent wrote no trace")?;
+    describe(&Jvm::of(&run), header)?;
     let mut works = !header.off.contains_key(feature::SAFEPOINTS);
     match Probes::compile() {
         Err(error) => row("self-test", format_args!("not run: {error:#}"))?,
@@ -70,28 +64,22 @@ fn row(label: &str, text: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{label:15}{}", text.trim_end())
 }
 
-fn load_agent(mut java: Command) -> Result<Box<Header>> {
+fn load_agent(mut java: Command) -> Result<Run> {
     let dir = tempfile::tempdir()?;
-    let recording = Recording::new(&Options { out: Some(dir.path().into()), provoke: None })?;
-    recording.apply_to(&mut java);
+    let recorder = Recorder::new(&Options { out: Some(dir.path().into()), provoke: None })?;
+    recorder.apply_to(&mut java);
     probes::output_of(&mut java)?;
-    match records(&recording)?.into_iter().next() {
-        Some(Record::Header(header)) => Ok(header),
-        _ => bail!("the agent wrote no trace"),
-    }
+    recorded(&recorder)
 }
 
-fn records(recording: &Recording) -> Result<Vec<Record>> {
-    let mut records = Vec::new();
-    for trace in recording.files()?.iter().filter(|file| file.extension().is_some_and(|kind| kind == "ndjson")) {
-        for line in fs::read_to_string(trace)?.lines() {
-            records.push(serde_json::from_str(line).context("the trace is damaged")?);
-        }
-    }
-    Ok(records)
+/// The one JVM that was started.
+fn recorded(recorder: &Recorder) -> Result<Run> {
+    let files = recorder.files()?;
+    let runs = if files.is_empty() { Vec::new() } else { input::read(&files)?.runs };
+    runs.into_iter().find(|run| run.trace.is_some()).context("the agent wrote no trace")
 }
 
-fn describe(header: &Header) -> io::Result<()> {
+fn describe(jvm: &Jvm, header: &Header) -> io::Result<()> {
     let cpus = header.cpus.map_or("unknown".into(), |cpus| cpus.to_string());
     let quota = header.cpu_quota.map(|quota| format!(", with a quota of {quota}")).unwrap_or_default();
     row("cpus", cpus + &quota)?;
@@ -101,20 +89,20 @@ fn describe(header: &Header) -> io::Result<()> {
         .iter()
         .map(|(name, flag)| format!("{name}={}{}", flag.value, if flag.by_user { " (set by you)" } else { "" }));
     row("flags", flags.collect::<Vec<_>>().chunks(3).map(|line| line.join("  ")).collect::<Vec<_>>().join("\n"))?;
-    let polls = match header.flags.get("UseCountedLoopSafepoints").map(|flag| flag.value) {
-        Some(0) if header.flags.contains_key("LoopStripMiningIter") => {
-            "NO POLLS: a long int loop can freeze this JVM\n\
-             fix: -XX:+UseCountedLoopSafepoints -XX:LoopStripMiningIter=1000"
+    let polls = match jvm.is_on("UseCountedLoopSafepoints") {
+        Some(false) => {
+            let fixes = advice::loop_polls(jvm).lines().into_iter().map(|(_, fix)| format!("\nfix: {fix}"));
+            format!("NO POLLS: a long int loop can freeze this JVM{}", fixes.collect::<String>())
         }
-        Some(0) => {
-            "NO POLLS: a long int loop can freeze this JVM\nfix: -XX:+UseCountedLoopSafepoints, which slows such loops"
-        }
-        Some(_) => "polled",
-        None => "unknown: this JVM has no UseCountedLoopSafepoints flag",
+        Some(true) => "polled".into(),
+        None => "unknown: this JVM has no UseCountedLoopSafepoints flag".into(),
     };
     row("counted loops", polls)?;
-    for (name, loss) in FEATURES {
-        row(name, header.off.get(name).map_or("on".into(), |why| format!("OFF: {why}\nso {loss}")))?;
+    for name in feature::ALL {
+        row(
+            name,
+            header.off.get(name).map_or("on".into(), |why| format!("OFF: {why}\n{}.", caveats::consequence(name))),
+        )?;
     }
     Ok(())
 }
@@ -123,18 +111,14 @@ fn describe(header: &Header) -> io::Result<()> {
 fn self_test(probes: &Probes) -> Result<String> {
     const THREAD: &str = "late-worker-thread-1";
     let line = COUNTED_LOOP.lines().position(|line| line.ends_with("// LATE")).map(|index| index as u32 + 1);
-    let recording = probes.record(&["-XX:-UseCountedLoopSafepoints", "CountedLoop", "2"], None)?;
-    let mut seen = "no sample of the late thread".to_owned();
-    for record in records(&recording)? {
-        let Record::Sample(sample) = record else { continue };
-        if sample.thread.as_deref() == Some(THREAD) {
-            match sample.stack.iter().find(|frame| frame.name.starts_with("CountedLoop.") && frame.line == line) {
-                Some(frame) => {
-                    return Ok(format!("passed: caught {THREAD} in {}, line {}", frame.name, line.unwrap_or(0)));
-                }
-                None => seen = format!("wrong stack: {}", serde_json::to_string(&sample)?),
-            }
-        }
+    let recorder = probes.record(&["-XX:-UseCountedLoopSafepoints", "CountedLoop", "2"], None)?;
+    let run = recorded(&recorder)?;
+    let samples = run.evidence.values().flat_map(|evidence| &evidence.samples);
+    let samples: Vec<_> = samples.filter(|sample| sample.thread.as_deref() == Some(THREAD)).collect();
+    let mut frames = samples.iter().flat_map(|sample| &sample.stack);
+    match (frames.find(|frame| frame.name.starts_with("CountedLoop.") && frame.line == line), samples.last()) {
+        (Some(frame), _) => Ok(format!("passed: caught {THREAD} in {}", site::located(frame))),
+        (None, Some(sample)) => bail!("wrong stack: {}", serde_json::to_string(sample)?),
+        (None, None) => bail!("no sample of the late thread"),
     }
-    bail!(seen)
 }

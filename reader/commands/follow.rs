@@ -8,15 +8,16 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::report::{Args, buffered, to_file, to_stream};
+use super::report::Args;
 use crate::analysis::View;
 use crate::failure::{self, hinted};
 use crate::input::Follower;
+use crate::output::{Output, buffered, to_file, to_stream};
+use crate::render::Format;
 use crate::render::json::{self, StallJson};
 use crate::render::openmetrics::Metrics;
 use crate::render::page::Page;
 use crate::render::text::stalls;
-use crate::render::{Format, Output};
 use crate::units::time;
 
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -47,7 +48,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 /// Hands `take` what the inputs hold, then whatever is added to them.
 fn follow(args: &Args, mut take: impl FnMut(&[View]) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let mut follower = Follower::new(&args.inputs)?;
-    failure::note(format_args!("watching for waits of {} or more; Ctrl-C stops", time(args.threshold)));
+    failure::note(format_args!("watching for waits of {} or more; Ctrl-C stops", time(args.threshold.ns)));
     loop {
         let inputs = follower.poll()?;
         args.refuse_to_overwrite(inputs.runs.iter().flat_map(|run| &run.sources))?;
@@ -59,7 +60,7 @@ fn follow(args: &Args, mut take: impl FnMut(&[View]) -> anyhow::Result<()>) -> a
 }
 
 fn print(args: &Args, views: &[View], output: Output) -> io::Result<()> {
-    let mut found = views.iter().flat_map(|view| view.stalls(0, args.threshold).map(move |stall| (view, stall)));
+    let mut found = views.iter().flat_map(|view| view.stalls(0, args.threshold.ns).map(move |stall| (view, stall)));
     if args.format() == Format::Json {
         return found.try_for_each(|(view, stall)| json::line(&StallJson::new(view, &stall), output.out));
     }
@@ -75,7 +76,7 @@ fn keep_metrics(args: &Args, path: &Path) -> anyhow::Result<()> {
         if written && views.iter().all(|view| view.run.safepoints.is_empty()) {
             return Ok(());
         }
-        views.iter().for_each(|view| metrics.add(view, args.threshold));
+        views.iter().for_each(|view| metrics.add(view, args.threshold.ns));
         written = true;
         to_file(path, |output| metrics.write(output.out))
     })

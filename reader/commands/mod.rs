@@ -1,4 +1,4 @@
-//! One file a command.
+//! One file a command, and `times` for the options that they share.
 
 pub mod agent_path;
 pub mod attach;
@@ -10,3 +10,4 @@ mod follow;
 pub mod manual;
 pub mod report;
 pub mod run;
+mod times;

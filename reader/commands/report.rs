@@ -1,20 +1,18 @@
 //! `ttsp report`.
 
-use std::fs;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anstream::stream::RawStream;
-use anstream::{AutoStream, ColorChoice};
-use anyhow::Context;
 
-use crate::analysis::window::{Moment, Window};
-use crate::analysis::{DEFAULT_THRESHOLD_NS, Report, instant};
-use crate::failure::hinted;
+use super::times::{Range, Threshold};
+use crate::analysis::window::Moment;
+use crate::analysis::{Report, instant};
+use crate::failure::{self, hinted};
+use crate::output::{Output, to_file, to_stream};
 use crate::render::openmetrics::Label;
-use crate::render::{self, Format, Output};
-use crate::units::parse_time;
+use crate::render::{self, Format};
 use crate::{Status, input};
 
 #[derive(clap::Args)]
@@ -25,9 +23,8 @@ pub struct Args {
     /// [default: text, or what the name after -o ends in: .json, .html, .collapsed, .prom]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// The shortest wait that counts as a stall
-    #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = parse_time)]
-    pub threshold: u64,
+    #[command(flatten)]
+    pub threshold: Threshold,
     /// Write to a file instead of stdout
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -42,25 +39,6 @@ pub struct Args {
     /// Put a label on every metric, to tell apart JVMs that share an exporter
     #[arg(long = "label", value_name = "NAME=VALUE")]
     pub labels: Vec<Label>,
-}
-
-#[derive(clap::Args)]
-pub struct Range {
-    /// Leave out what came before a time (09:20, 2027-01-02T09:20:06+01:00) or an uptime (30s)
-    #[arg(long, value_name = "TIME")]
-    since: Option<Moment>,
-    /// Leave out what came after a time or an uptime
-    #[arg(long, value_name = "TIME")]
-    until: Option<Moment>,
-}
-
-impl Range {
-    pub fn report<'a>(&self, inputs: &'a crate::model::Inputs, threshold_ns: u64) -> anyhow::Result<Report<'a>> {
-        Ok(match (self.since.as_ref(), self.until.as_ref()) {
-            (None, None) => Report::new(inputs, threshold_ns),
-            (since, until) => Report::within(inputs, threshold_ns, &Window::new(since, until, inputs)?),
-        })
-    }
 }
 
 impl Args {
@@ -99,8 +77,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let inputs = input::read(&args.inputs)?;
     args.refuse_to_overwrite(inputs.runs.iter().flat_map(|run| &run.sources))?;
     let report = match &args.at {
-        Some(moment) => instant::report(&inputs, args.threshold, moment)?,
-        None => args.range.report(&inputs, args.threshold)?,
+        Some(moment) => instant::report(&inputs, args.threshold.ns, moment)?,
+        None => args.range.report(&inputs, args.threshold.ns)?,
     };
     let write = |output: Output| render::write(&report, args.format(), &args.labels, output);
     match &args.output {
@@ -109,7 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     }
     if matches!(args.format(), Format::Collapsed | Format::Openmetrics) {
         // These formats have no place for word of damaged or lost input.
-        inputs.notes.iter().for_each(crate::failure::note);
+        inputs.notes.iter().for_each(failure::note);
     }
     Ok(Status::FINE)
 }
@@ -117,36 +95,6 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 /// The default text report, for commands that record a JVM and then report on it.
 pub fn write_default(paths: &[PathBuf], stream: impl RawStream) -> anyhow::Result<()> {
     let inputs = input::read(paths)?;
-    let report = Report::new(&inputs, DEFAULT_THRESHOLD_NS);
+    let report = Report::new(&inputs, Threshold::default().ns);
     Ok(to_stream(stream, |output| render::write(&report, Format::Text, &[], output))?)
-}
-
-pub fn to_stream(stream: impl RawStream, write: impl FnOnce(Output) -> io::Result<()>) -> io::Result<()> {
-    let colour = AutoStream::choice(&stream) != ColorChoice::Never;
-    buffered(stream, colour, write)
-}
-
-pub fn buffered(out: impl Write, colour: bool, write: impl FnOnce(Output) -> io::Result<()>) -> io::Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, out);
-    write(Output { out: &mut out, colour })?;
-    out.flush()
-}
-
-/// Whoever reads the file sees the old one or the new one, never part of either.
-pub fn to_file(path: &Path, write: impl FnOnce(Output) -> io::Result<()>) -> anyhow::Result<()> {
-    let replace = || {
-        // A device or a pipe cannot be replaced, and a link should not be.
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return buffered(fs::File::create(path)?, false, write);
-        }
-        let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
-        let mode = existing.map_or(0o666, |existing| existing.mode());
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".ttsp-").permissions(fs::Permissions::from_mode(mode));
-        let draft = builder.tempfile_in(target.parent().unwrap_or(&target))?;
-        buffered(draft.as_file(), false, write)?;
-        draft.persist(&target).map(drop).map_err(io::Error::from)
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -17,21 +17,21 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use super::report;
 use crate::Status;
 use crate::failure::{self, hinted};
-use crate::jvm::recording::{self, Recording};
+use crate::jvm::recorder::{self, Recorder};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    recording: recording::Options,
+    recorder: recorder::Options,
     /// The command and its arguments: java, mvn, a script
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let recording = Recording::new(&args.recording)?;
+    let recorder = Recorder::new(&args.recorder)?;
     let mut command = Command::new(&args.command[0]);
-    recording.apply_to(command.args(&args.command[1..]));
+    recorder.apply_to(command.args(&args.command[1..]));
     let child = match command.spawn() {
         Ok(child) => child,
         Err(error) => {
@@ -41,10 +41,10 @@ pub fn run(args: Args) -> Result<Status> {
         }
     };
     let status = wait_forwarding_signals(child)?;
-    if let Err(error) = write_report(&recording) {
+    if let Err(error) = write_report(&recorder) {
         failure::print(&error);
     }
-    drop(recording);
+    drop(recorder);
     end_like(status)
 }
 
@@ -77,8 +77,8 @@ fn was_typed(info: &libc::siginfo_t) -> bool {
         && File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }
 
-fn write_report(recording: &Recording) -> Result<()> {
-    let files = recording.files()?;
+fn write_report(recorder: &Recorder) -> Result<()> {
+    let files = recorder.files()?;
     if files.is_empty() {
         return Err(hinted(
             "the command started no JVM that ttsp could record",
@@ -86,7 +86,7 @@ fn write_report(recording: &Recording) -> Result<()> {
         ));
     }
     let written = report::write_default(&files, io::stderr());
-    failure::note(recording.whereabouts());
+    failure::note(recorder.whereabouts());
     written
 }
 

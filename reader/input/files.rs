@@ -2,15 +2,17 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
-use std::io::{self, IsTerminal, Read};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 /// Large files that lie beside logs and never hold one.
 const NEVER_LOGS: [&str; 6] = ["hprof", "jfr", "jar", "class", "so", "dylib"];
+
+/// A device and an inode, which are the same under every name of a file. `None` for standard input.
+pub type Identity = Option<(u64, u64)>;
 
 pub struct Found {
     pub path: PathBuf,
@@ -25,8 +27,7 @@ impl Found {
         if self.metadata.is_some() { self.path.display().to_string() } else { "standard input".into() }
     }
 
-    /// The same under every name of the file.
-    pub fn identity(&self) -> Option<(u64, u64)> {
+    pub fn identity(&self) -> Identity {
         self.metadata.as_ref().map(|metadata| (metadata.dev(), metadata.ino()))
     }
 }
@@ -81,48 +82,4 @@ pub fn family(name: &str) -> &str {
         name = stem;
     }
     name
-}
-
-/// A line on the terminal that counts the bytes read, once reading has taken long enough to wonder.
-pub struct Progress {
-    total: Option<u64>,
-    done: u64,
-    due: Option<Instant>,
-    shown: bool,
-}
-
-impl Progress {
-    pub fn new(files: &[Found]) -> Self {
-        let total = files.iter().map(|file| file.metadata.as_ref().filter(|m| m.is_file()).map(Metadata::len)).sum();
-        let due = io::stderr().is_terminal().then(|| Instant::now() + Duration::from_millis(500));
-        Self { total, done: 0, due, shown: false }
-    }
-
-    pub fn watch<'a>(&'a mut self, inner: impl Read + Send + 'a) -> impl Read + Send + 'a {
-        Watched(self, inner)
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.shown {
-            eprint!("\r\x1b[K");
-        }
-    }
-}
-
-struct Watched<'a, R>(&'a mut Progress, R);
-
-impl<R: Read> Read for Watched<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (count, progress) = (self.1.read(buffer)?, &mut *self.0);
-        progress.done += count as u64;
-        if progress.due.is_some_and(|due| Instant::now() >= due) {
-            let of = progress.total.map_or(String::new(), |total| format!(" of {}", total / 1_000_000));
-            eprint!("\rttsp: read {}{of} MB\x1b[K", progress.done / 1_000_000);
-            progress.due = Some(Instant::now() + Duration::from_millis(100));
-            progress.shown = true;
-        }
-        Ok(count)
-    }
 }

@@ -1,46 +1,47 @@
 //! Reads logs and traces into the model. `docs/logs.md` is the manual.
 //!
-//! `source` cuts a file into blocks and `scan` finds what matters in each. `log` and `trace` put that together
-//! into runs and recordings, `join` matches the one to the other, and `validate` holds them against each other.
+//! 1. `files` lists the files, `source` cuts each into blocks, and `scan` finds what matters in each block.
+//! 2. `log` strings a log's lines into one `Piece` for each JVM run, and `trace` the records into a `Recording`.
+//! 3. `join` finds the log of each recording, holds the two against each other, and makes one `Run` of them.
+//!
+//! `follow` takes the first two steps again and again, on files that grow.
 
-mod align;
+mod clock;
+mod contents;
 mod files;
 mod follow;
 mod join;
 mod log;
-mod runs;
+mod names;
+mod notes;
+mod progress;
 mod scan;
 mod source;
 #[cfg(test)]
 mod tests;
 mod trace;
-mod validate;
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use self::contents::Contents;
 pub use self::follow::Follower;
-use self::log::piece::{Piece, Pieces};
-use self::scan::{Batch, Damage};
+use self::log::piece::Piece;
+use self::names::Names;
+use self::progress::Progress;
 use self::source::Blocks;
 use self::trace::{Recording, Segments};
 use crate::failure::hinted;
 use crate::model::Inputs;
 use crate::units::counted;
 
-const MS: i64 = 1_000_000;
-const SECOND: i64 = 1_000_000_000;
-/// Stamps are whole milliseconds, and so is the wall clock that they are compared by.
-const STAMP_SLACK: i64 = 3 * MS;
-
 /// Reads any mix of traces, logs, directories and `-`. It fails if none of them holds a trace or a safepoint.
 pub fn read(paths: &[PathBuf]) -> Result<Inputs> {
     let files = files::find(paths)?;
-    let mut progress = files::Progress::new(&files);
+    let mut progress = Progress::new(&files);
     let mut all = Everything::default();
     for file in &files {
         let raw: io::Result<source::Stream> = match file.metadata {
@@ -53,11 +54,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Inputs> {
             Err(error) => all.notes.push(format!("{} was not read: {error}.", file.name())),
         }
     }
-    if all.barren.is_empty() {
-        let directories: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
-        all.nothing_in = directories.join(", ");
-    }
-    all.finish()
+    all.finish(paths)
 }
 
 /// Reads inputs that are in memory, each with its name.
@@ -67,72 +64,10 @@ pub fn read_bytes(inputs: &[(&str, &[u8])]) -> Result<Inputs> {
     for (name, bytes) in inputs {
         all.read((*name).into(), true, source::text(*bytes)?)?;
     }
-    all.finish()
+    all.finish(&[])
 }
 
-/// The names of operations, each with a number that is the same in all inputs.
-#[derive(Default)]
-struct Names {
-    names: Vec<String>,
-    ids: HashMap<Vec<u8>, u16>,
-}
-
-impl Names {
-    fn id(&mut self, name: &[u8]) -> Option<u16> {
-        // A real JVM has a dozen, and comparing with those is faster than hashing.
-        if let Some(id) = self.names.iter().take(24).position(|known| known.as_bytes() == name) {
-            return Some(id as u16);
-        }
-        if let Some(&id) = self.ids.get(name) {
-            return Some(id);
-        }
-        let id = u16::try_from(self.names.len()).ok().filter(|_| !name.is_empty())?;
-        self.names.push(String::from_utf8_lossy(name).into_owned());
-        self.ids.insert(name.to_vec(), id);
-        Some(id)
-    }
-}
-
-/// What one file has held so far.
-#[derive(Default)]
-struct Contents {
-    pieces: Pieces,
-    segments: Segments,
-    lines: u64,
-    damage: Damage,
-    bad_json: Damage,
-    unread_header: bool,
-}
-
-impl Contents {
-    fn new(name: &str) -> Self {
-        let mut contents = Self::default();
-        (contents.pieces.source, contents.segments.source) = (name.into(), name.into());
-        contents
-    }
-
-    fn read(&mut self, blocks: &mut Blocks, names: &mut Names) -> Result<()> {
-        blocks.process(scan::scan, |batch: &mut Batch| {
-            for (stamp, message) in &batch.messages {
-                self.pieces.add(stamp, message, &batch.text, names);
-            }
-            for line in batch.records.drain(..) {
-                self.segments.add(line, names);
-            }
-            self.damage.extend(std::mem::take(&mut batch.damage), self.lines);
-            self.bad_json.extend(std::mem::take(&mut batch.bad_json), self.lines);
-            self.lines += batch.lines;
-            self.unread_header |= batch.unread_header;
-        });
-        if let Some(format) = self.segments.newer_format {
-            let (name, known) = (&self.segments.source, ttsp::trace::FORMAT_VERSION);
-            let fact = format!("{name} is a trace in format {format}, and this ttsp reads up to format {known}");
-            return Err(hinted(fact, "upgrade ttsp to the version whose agent wrote it"));
-        }
-        Ok(())
-    }
-}
-
+/// What all the files have held so far.
 #[derive(Default)]
 struct Everything {
     names: Names,
@@ -141,8 +76,6 @@ struct Everything {
     notes: Vec<String>,
     /// The named files that held no safepoint and no trace, each with its number of lines.
     barren: Vec<(String, u64)>,
-    /// What to blame if nothing is found and no file was named.
-    nothing_in: String,
 }
 
 impl Everything {
@@ -180,17 +113,19 @@ impl Everything {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Inputs> {
+    /// `paths` are what the user asked for.
+    fn finish(mut self, paths: &[PathBuf]) -> Result<Inputs> {
         let (logs, strays) = log::merge::runs(self.pieces);
         let recordings = trace::recordings(self.segments);
-        let flag = runs::flag_to_add(&strays);
+        let flag = notes::flag_to_add(&strays);
         let lacks =
             |(name, lines): &(String, u64)| format!("{name} has no safepoint lines ({} read)", counted(*lines, "line"));
-        runs::stray_notes(&strays, &mut self.notes);
+        notes::on_timeouts(&strays, &mut self.notes);
         if logs.is_empty() && recordings.is_empty() {
             let mut lines: Vec<_> = self.barren.iter().map(lacks).collect();
             if lines.is_empty() {
-                lines.push(format!("no trace and no safepoint lines in {}", self.nothing_in));
+                let directories: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+                lines.push(format!("no trace and no safepoint lines in {}", directories.join(", ")));
             }
             lines.append(&mut self.notes);
             return Err(hinted(lines.join("\n"), flag));
@@ -203,7 +138,14 @@ impl Everything {
             };
             self.notes.push(format!("{}{remedy}.", lacks(barren)));
         }
-        let runs = runs::build(logs, recordings, &self.names, &mut self.notes);
+        logs.iter().for_each(|log| notes::on_log(log, &mut self.notes));
+        recordings.iter().for_each(|recording| notes::on_recording(recording, &mut self.notes));
+        let mut runs = join::runs(logs, recordings, &mut self.notes);
+        runs.iter_mut().for_each(|run| self.names.hand_over(run));
+        runs.sort_by_key(|run| {
+            let start = run.span.and_then(|span| run.unix_ns(span.first_ns));
+            (start.is_none(), start, run.sources.first().cloned())
+        });
         Ok(Inputs { runs, notes: self.notes })
     }
 }

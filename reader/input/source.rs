@@ -109,23 +109,24 @@ impl<'a> Blocks<'a> {
             scan(&buffer[..length], &mut batch);
             fold(&mut batch);
         }
-        let source = Mutex::new((self, 0u64));
-        let (sink, turn) = (Mutex::new((fold, 0u64)), Condvar::new());
+        // Each block is numbered as it is read, and waits for that number's turn to be folded.
+        let source = Mutex::new(Numbered { inner: self, next: 0 });
+        let (sink, turn) = (Mutex::new(Numbered { inner: fold, next: 0 }), Condvar::new());
         let work = || -> Option<()> {
             let (mut buffer, mut batch) = (Vec::new(), B::default());
-            let _wake = WakeOnPanic(&sink, &turn);
+            let _wake = WakeOnPanic { sink: &sink, turn: &turn };
             loop {
                 let mut source = source.lock().ok()?;
-                let (length, ticket) = (source.0.next(&mut buffer), source.1);
+                let (length, number) = (source.inner.next(&mut buffer), source.next);
                 if length == 0 {
                     return None;
                 }
-                source.1 += 1;
+                source.next += 1;
                 drop(source);
                 scan(&buffer[..length], &mut batch);
-                let mut sink = turn.wait_while(sink.lock().ok()?, |sink| sink.1 < ticket).ok()?;
-                (sink.0)(&mut batch);
-                sink.1 = sink.1.saturating_add(1);
+                let mut sink = turn.wait_while(sink.lock().ok()?, |sink| sink.next < number).ok()?;
+                (sink.inner)(&mut batch);
+                sink.next = sink.next.saturating_add(1);
                 drop(sink);
                 turn.notify_all();
             }
@@ -139,16 +140,25 @@ impl<'a> Blocks<'a> {
     }
 }
 
+/// One end of the work, and the number of the block that it takes next.
+struct Numbered<T> {
+    inner: T,
+    next: u64,
+}
+
 /// Lets the other workers past the turn of one that panicked, so that the panic is seen and not a hang.
-struct WakeOnPanic<'a, F>(&'a Mutex<(F, u64)>, &'a Condvar);
+struct WakeOnPanic<'a, F> {
+    sink: &'a Mutex<Numbered<F>>,
+    turn: &'a Condvar,
+}
 
 impl<F> Drop for WakeOnPanic<'_, F> {
     fn drop(&mut self) {
         if thread::panicking() {
-            if let Ok(mut sink) = self.0.lock() {
-                sink.1 = u64::MAX;
+            if let Ok(mut sink) = self.sink.lock() {
+                sink.next = u64::MAX;
             }
-            self.1.notify_all();
+            self.turn.notify_all();
         }
     }
 }

@@ -20,12 +20,12 @@ const MAX_ARGUMENT: usize = 1024;
 const RESTART: &str = "start it with `ttsp run -- COMMAND` instead";
 
 /// A running HotSpot JVM of our own user.
-pub struct Jvm {
+pub struct Target {
     pid: Pid,
     pub process: Process,
 }
 
-impl Jvm {
+impl Target {
     pub fn find(number: i32) -> Result<Self> {
         let list = "`jps -l` or `pgrep -l java` lists the JVMs";
         let pid = Pid::from_raw(number).context("a pid is above zero")?;

@@ -4,4 +4,4 @@ pub mod attach;
 pub mod library;
 pub mod probes;
 mod process;
-pub mod recording;
+pub mod recorder;

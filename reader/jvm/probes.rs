@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use super::recording::{Options, Recording};
+use super::recorder::{Options, Recorder};
 use crate::failure::hinted;
 
 pub const COUNTED_LOOP: &str = include_str!("../../probe-java/CountedLoop.java");
@@ -61,12 +61,12 @@ impl Probes {
     }
 
     /// Runs `java ARGUMENTS` with the agent. The files stay in `out`, or else last as long as `self`.
-    pub fn record(&self, arguments: &[&str], out: Option<&Path>) -> Result<Recording> {
+    pub fn record(&self, arguments: &[&str], out: Option<&Path>) -> Result<Recorder> {
         let out = Some(out.unwrap_or(self.0.path()).to_owned());
-        let recording = Recording::new(&Options { out, provoke: None })?;
+        let recorder = Recorder::new(&Options { out, provoke: None })?;
         let mut java = Command::new(tool("java"));
-        recording.apply_to(java.arg("-cp").arg(self.0.path()).args(arguments));
+        recorder.apply_to(java.arg("-cp").arg(self.0.path()).args(arguments));
         output_of(&mut java)?;
-        Ok(recording)
+        Ok(recorder)
     }
 }

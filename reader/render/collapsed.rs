@@ -24,7 +24,7 @@ fn path<'a>(stall: &'a Stall) -> Path<'a> {
     let stack = culprit.filter(|_| cause.has_site()).map_or(&[][..], |culprit| &culprit.stack);
     names.extend(stack.iter().rev().map(|frame| printable(site::stable_name(frame))));
     if stack.is_empty() {
-        names.push(format!("[{}]", cause.names().0).into());
+        names.push(format!("[{}]", cause.key()).into());
     }
     Path { own: site::user_frame(stack).map(|index| names.len() - 1 - index), names }
 }

@@ -37,7 +37,7 @@ pub fn line(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// Everything but the stalls.
-pub fn overview(report: &Report) -> Value {
+fn overview(report: &Report) -> Value {
     let conclusion = &report.conclusion;
     let operations = report.operations.iter().map(|operation| {
         let sums = operation.sums;
@@ -92,7 +92,10 @@ fn summary(report: &Report) -> Value {
     let (summary, all) = (&report.summary, report.summary.all());
     let seen = report.runs.iter().any(View::sees_safepoints);
     let waits_known = seen && (all.reaching.count > 0 || all.total.count == 0);
-    let percentiles = |of: &Distribution| json!({"p50": of.at(500_000), "p90": of.at(900_000), "p99": of.at(990_000), "p99.9": of.at(999_000)});
+    let percentiles = |of: &Distribution| {
+        let [p50, p90, p99, p999] = [500_000, 900_000, 990_000, 999_000].map(|millionths| of.at(millionths));
+        json!({"p50": p50, "p90": p90, "p99": p99, "p99.9": p999})
+    };
     json!({
         "safepoints": seen.then_some(all.total.count),
         "span_ns": summary.span_ns,
@@ -126,7 +129,7 @@ fn finding(finding: &Finding) -> Value {
     json!({
         "title": finding.explanation.title,
         "site": finding.site().map(|frame| json!({"name": frame.name, "file": frame.file, "line": frame.line})),
-        "cause": finding.cause.names().0,
+        "cause": finding.cause.key(),
         "waited_for": finding.waited_for,
         "activity": culprit.map(|culprit| culprit.activity),
         "slowed_by": finding.slowed_by,
@@ -205,7 +208,7 @@ impl<'a> StallJson<'a> {
             noise: stall.kind() == Kind::Noise,
             seen_ns: blame.seen_ns,
             waited_for: blame.waited_for,
-            cause: stall.cause().names().0,
+            cause: stall.cause().key(),
             finding: stall.finding,
             culprits: culprits(&blame.culprits),
         }

@@ -7,9 +7,10 @@ pub mod openmetrics;
 pub mod page;
 pub mod text;
 
-use std::io::{self, Write};
+use std::io;
 
 use crate::analysis::Report;
+use crate::output::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -21,13 +22,6 @@ pub enum Format {
     Collapsed,
     /// Histograms for Prometheus
     Openmetrics,
-}
-
-/// Where a report goes.
-pub struct Output<'a> {
-    pub out: &'a mut dyn Write,
-    /// It is a terminal that wants colour.
-    pub colour: bool,
 }
 
 pub fn write(report: &Report, format: Format, labels: &[openmetrics::Label], output: Output) -> io::Result<()> {

@@ -117,7 +117,7 @@ impl Metrics {
         };
         let waits = self.waits.iter().map(|(&(operation, provoked, cause), histogram)| {
             let mut labels = labels(operation, provoked);
-            let _ = write!(labels, ",cause=\"{}\"", cause.map_or("below_threshold", |cause| cause.names().0));
+            let _ = write!(labels, ",cause=\"{}\"", cause.map_or("below_threshold", |cause| cause.key()));
             (labels, histogram)
         });
         family("ttsp_wait_seconds", "Time that the JVM waited for its threads to reach a safepoint.", waits, out)?;

@@ -6,7 +6,7 @@ use std::io;
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::Output;
+use crate::output::Output;
 
 const WIDTH: usize = 110;
 

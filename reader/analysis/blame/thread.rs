@@ -8,6 +8,8 @@ use super::{Activity, Culprit, SlowedBy, activity};
 const MINOR_FAULT_NS: u64 = 500;
 /// Code that polls arrives within microseconds of CPU time. More than this shows that it had no poll.
 const NO_POLL_CPU_NS: u64 = 100_000;
+/// The VM thread's longest sleep. That much of a wait's end may be its own, and not the late thread's.
+const LONGEST_SLEEP_NS: u64 = 1_200_000;
 
 /// The hook's and the sampler's sightings of one thread, merged.
 pub struct LateThread<'a> {
@@ -45,7 +47,7 @@ impl<'a> LateThread<'a> {
 
     pub fn culprit(&self, late_ns: u64, throttled_ns: u64) -> Culprit {
         let slowed_by = self.slowed_by(late_ns, throttled_ns);
-        let lacked_cpu = slowed_by.iter().any(|by| matches!(by, SlowedBy::CpuStarved | SlowedBy::CpuThrottled));
+        let lacked_cpu = slowed_by.iter().any(SlowedBy::is_lack_of_cpu);
         let own_ns = if lacked_cpu { self.cpu_ns } else { Some(late_ns) };
 
         let reading = activity::read(&self.samples);
@@ -54,13 +56,9 @@ impl<'a> LateThread<'a> {
         let worked = own_ns.is_none_or(|ns| !lacked_cpu || (ns >= 10 * NO_POLL_CPU_NS && ns * 20 >= late_ns));
         let activity = match reading.as_ref().map(|reading| reading.activity) {
             _ if !worked => Activity::Java,
-            Some(Activity::CountedLoop) if !self.ran_without_polling() => {
-                if faulting {
-                    Activity::Java
-                } else {
-                    Activity::Unknown
-                }
-            }
+            Some(Activity::CountedLoop) if self.ran_without_polling() => Activity::CountedLoop,
+            Some(Activity::CountedLoop) if faulting => Activity::Java,
+            Some(Activity::CountedLoop) => Activity::Unknown,
             Some(activity) => activity,
             None => Activity::Unknown,
         };
@@ -115,8 +113,7 @@ impl<'a> LateThread<'a> {
             causes.push(SlowedBy::MajorFaults);
         }
 
-        // The last millisecond may be the VM thread's sleep, not this thread's.
-        let known_late_ns = self.last_ns.saturating_sub(self.first_ns).max(late_ns.saturating_sub(1_200_000));
+        let known_late_ns = self.last_ns.saturating_sub(self.first_ns).max(late_ns.saturating_sub(LONGEST_SLEEP_NS));
         let off_cpu_ns = known_late_ns.saturating_sub(self.cpu_ns.unwrap_or(known_late_ns));
         let blocked =
             seen(OsState::Faulting) + seen(OsState::Sleeping) + usize::from(causes.contains(&SlowedBy::MajorFaults));

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use memchr::{memchr, memmem, memrchr};
 
-use super::stamp::{LONGEST_NS, Stamp, decimal, integer, split_decimal};
+use super::stamp::{Stamp, decimal, integer, split_decimal};
+use crate::input::clock::{LONGEST_NS, MOST_NS};
 
 /// No message is longer, so no search goes further.
 const REACH: usize = 1024;
 const STOPPED: &[u8] = b"Total time for which application threads were stopped: ";
+const COMPLETION: &[u8] = b"Total completion time: ";
 
 /// Which message a needle gives away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +109,16 @@ pub enum Message {
     Exit,
 }
 
+impl Message {
+    /// Only the VM thread's lines are sure to be in order of time.
+    pub fn is_by_vm_thread(&self) -> bool {
+        matches!(
+            self,
+            Self::Safepoint(_) | Self::Row(_, None) | Self::Entering(_) | Self::Pause { .. } | Self::PauseOpens
+        )
+    }
+}
+
 pub enum Outcome {
     /// A message, and where in the line it ends.
     Read(Stamp, Message, usize),
@@ -171,8 +183,8 @@ pub fn read(cue: Cue, line: &[u8], found: Range<usize>, text: &mut Vec<u8>) -> O
             let name = &name[..memrchr(b'"', name)?];
             Some(stamped(near + open, Message::TimedOut(keep(text, name)), &[]))
         }),
-        Cue::Handshake => memmem::find(after, b"Total completion time: ").and_then(|field| {
-            let (ns, rest) = integer(&after[field + 23..])?;
+        Cue::Handshake => memmem::find(after, COMPLETION).and_then(|field| {
+            let (ns, rest) = integer(&after[field + COMPLETION.len()..])?;
             Some(stamped(at, Message::Handshake(length(ns)?), rest.strip_prefix(b" ns")?))
         }),
         Cue::Dropped => head[near..].strip_suffix(b" messages ").and_then(|count| {
@@ -332,7 +344,7 @@ fn row(head: &[u8], after: &[u8], text: &mut Vec<u8>) -> Option<(usize, Message)
     };
     let operation = (!name.is_empty()).then(|| keep(text, name))?;
     let record = Record { operation: Some(operation), reaching: Some(reaching), total, ..Record::default() };
-    let begin = stamp.map(|(_, begin)| begin).filter(|&begin| begin < super::stamp::MOST_NS);
+    let begin = stamp.map(|(_, begin)| begin).filter(|&begin| begin < MOST_NS);
     Some((stamp.map_or(before.len(), |(start, _)| start), Message::Row(record, begin)))
 }
 

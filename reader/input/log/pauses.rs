@@ -1,6 +1,6 @@
 //! Gives each GC pause to the safepoint in which it happened.
 
-use crate::input::{MS, SECOND, STAMP_SLACK};
+use crate::input::clock::{MOST_NS, MS, SECOND, STAMP_SLACK};
 use crate::model::Safepoint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,8 +23,9 @@ pub fn push(pauses: &mut Vec<Pause>, pause: Pause) {
     pauses.push(pause);
 }
 
+/// The most pause time that a safepoint can hold.
 fn work(safepoint: &Safepoint) -> u64 {
-    safepoint.total_ns.saturating_sub(safepoint.reaching_ns.unwrap_or(0)) + ROUNDING
+    safepoint.work_ns() + ROUNDING
 }
 
 /// Takes the pauses printed since the previous record, but for those whose own record was lost.
@@ -45,7 +46,7 @@ pub fn claim(pauses: &mut Vec<Pause>, safepoint: &mut Safepoint) {
 
 /// The safepoint that holds a pause from another file, found by time. `room` is what a safepoint has left.
 fn holder(safepoints: &[Safepoint], end: i64, pause: u64, room: impl Fn(&Safepoint) -> u64) -> Option<usize> {
-    let stamp = |safepoint: &Safepoint| safepoint.begin_ns.map_or(i64::MIN, |begin| begin + safepoint.total_ns as i64);
+    let stamp = |safepoint: &Safepoint| safepoint.end_ns().unwrap_or(i64::MIN);
     let first = safepoints.partition_point(|safepoint| stamp(safepoint) < end - STAMP_SLACK);
     let near = safepoints[first..].iter().take(64).take_while(|safepoint| safepoint.begin_ns <= Some(end + 100 * MS));
     // A record is stamped after its pause; of those with one stamp, the tightest fit is the likeliest.
@@ -60,8 +61,7 @@ fn holder(safepoints: &[Safepoint], end: i64, pause: u64, room: impl Fn(&Safepoi
 
 /// Of some of the pauses within the safepoints' time, the share that one of them could hold.
 pub fn fit(safepoints: &[Safepoint], pauses: &[Pause], shift: i64, slack: u64) -> Option<f64> {
-    let (first, last) = (safepoints.first()?.begin_ns?, safepoints.last()?);
-    let within = first..=last.begin_ns? + last.total_ns as i64 + STAMP_SLACK;
+    let within = safepoints.first()?.begin_ns?..=safepoints.last()?.end_ns()? + STAMP_SLACK;
     let ends = pauses.iter().filter_map(|pause| Some((pause.end?.saturating_add(shift), pause.ns)));
     let (mut tried, mut held) = (0, 0);
     for (end, ns) in ends.filter(|(end, _)| within.contains(end)).take(64) {
@@ -77,7 +77,7 @@ pub fn fit(safepoints: &[Safepoint], pauses: &[Pause], shift: i64, slack: u64) -
 /// Gives pauses from another file to their safepoints, unless those have them already.
 pub fn place(safepoints: &mut [Safepoint], pauses: &[Pause], shift: i64, slack: u64) {
     let room = |safepoint: &Safepoint| (work(safepoint) + slack).saturating_sub(safepoint.gc_pause_ns.unwrap_or(0));
-    let within = -2 * super::stamp::MOST_NS..2 * super::stamp::MOST_NS;
+    let within = -2 * MOST_NS..2 * MOST_NS;
     let mut untouched = 0;
     for pause in pauses {
         let Some(end) = pause.end.map(|end| end.saturating_add(shift)).filter(|end| within.contains(end)) else {

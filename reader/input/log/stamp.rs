@@ -5,10 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
-/// Every time in a log is below this, about 126 years, so that sums of two or three cannot overflow.
-pub const MOST_NS: i64 = 4_000_000_000_000_000_000;
-/// Every length of time is below this, about 11 days.
-pub const LONGEST_NS: u64 = 1_000_000_000_000_000;
+use crate::input::clock::MOST_NS;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp {

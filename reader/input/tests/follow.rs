@@ -1,3 +1,5 @@
+//! Files that grow, rotate and start again.
+
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! Pairing, joining and validation.
 
 use super::*;
+use crate::model::Figure;
 
 const END: &str = "{\"type\":\"end\",\"at_ns\":5100000000000}\n";
 const DECORATORS: [&[&str]; 6] = [USUAL, DATED, &["t"], &["tn"], &["un", "p"], &[]];
@@ -10,7 +11,7 @@ fn every_jvm(seed: u64) -> impl Iterator<Item = Jvm> {
 }
 
 /// Matched, in the log only, in the trace only, and what disagrees where.
-fn verdict(run: &Run) -> (u64, u64, u64, Vec<(usize, &str)>) {
+fn verdict(run: &Run) -> (u64, u64, u64, Vec<(usize, Figure)>) {
     let validation = run.validation.as_ref().unwrap();
     let disagreements = validation.disagreements.iter().map(|found| (found.safepoint, found.what)).collect();
     (validation.matched, validation.log_only, validation.trace_only, disagreements)
@@ -41,25 +42,25 @@ fn each_falsification_is_caught_where_it_is() {
         let stops = jvm.first(40);
         let trace = jvm.segment(0, &stops) + END;
         let pause = stops.iter().position(|stop| stop.pause > Some(30_000_000)).unwrap();
-        let check = |index: usize, what: &str, change: &dyn Fn(&mut Stop)| {
+        let check = |index: usize, what: Figure, change: &dyn Fn(&mut Stop)| {
             let mut stops = stops.clone();
             change(&mut stops[index]);
             let run = joined(&[jvm.log(&stops), trace.clone()]);
             assert_eq!(verdict(&run), (40, 0, 0, vec![(index, what)]), "{jvm:?}");
         };
-        check(pause, "pause", &|stop| stop.pause = stop.pause.map(|ns| ns + 500_000));
-        check(pause, "pause", &|stop| stop.pause = Some(1_000_000));
-        check(pause, "pause", &|stop| stop.pause = None);
-        check(6, "wait", &|stop| stop.reaching /= 2);
+        check(pause, Figure::Pause, &|stop| stop.pause = stop.pause.map(|ns| ns + 500_000));
+        check(pause, Figure::Pause, &|stop| stop.pause = Some(1_000_000));
+        check(pause, Figure::Pause, &|stop| stop.pause = None);
+        check(6, Figure::Wait, &|stop| stop.reaching /= 2);
         for index in [0, 20, 39] {
-            check(index, "wait", &|stop| {
+            check(index, Figure::Wait, &|stop| {
                 (stop.reaching, stop.total, stop.begin) =
                     (stop.reaching + 500_000, stop.total + 500_000, stop.begin - 500_000);
             });
             let mut fewer = stops.clone();
             fewer.remove(index);
             let run = joined(&[jvm.log(&fewer), trace.clone()]);
-            assert_eq!(verdict(&run), (39, 0, 1, vec![(index, "count")]), "{jvm:?}");
+            assert_eq!(verdict(&run), (39, 0, 1, vec![(index, Figure::Count)]), "{jvm:?}");
             assert_eq!((run.safepoints.len(), operations(&run)[index]), (40, stops[index].operation));
             assert_eq!(run.safepoints[*run.evidence.keys().next().unwrap()].reaching_ns, Some(stops[6].reaching));
         }

@@ -1,3 +1,5 @@
+//! Any decorators, and any damage.
+
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::{Config, RngSeed};

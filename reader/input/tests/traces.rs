@@ -1,3 +1,5 @@
+//! Traces in pieces, with gaps, and from other versions.
+
 use super::*;
 
 fn jvm() -> Jvm {
@@ -64,6 +66,6 @@ fn evidence_finds_its_safepoint_wherever_it_stands() {
         evidence.samples.iter().chain(&run.unfinished).map(|sample| sample.thread.as_deref().unwrap()).collect();
     assert_eq!(names, ["other", "renamed", "stuck"]);
     assert_eq!(evidence.wait.as_ref().unwrap().late[0].thread.as_deref(), Some("renamed"));
-    assert_eq!((evidence.throttled_ns, run.span_ns.unwrap().1), (Some(5), 9_000_000_000));
+    assert_eq!((evidence.throttled_ns, run.span.unwrap().last_ns), (Some(5), 9_000_000_000));
     assert!(clean_run(&[jvm.segment(0, &stops) + after + "{\"type\":\"end\",\"at_ns\":1}"]).unfinished.is_empty());
 }

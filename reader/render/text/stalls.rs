@@ -9,7 +9,7 @@ use crate::analysis::blame::Culprit;
 use crate::analysis::findings::Finding;
 use crate::analysis::site::{self, Owner};
 use crate::analysis::stall::{Cause, Kind, Stall};
-use crate::analysis::{Report, Unfinished, View, findings, summary};
+use crate::analysis::{Report, Unfinished, View, findings};
 use crate::render::page::{BAD, BOLD, DIM, PLAIN, Page};
 use crate::units::{counted, percent, time};
 
@@ -72,7 +72,7 @@ pub fn unfinished(wait: &Unfinished, page: &mut Page) -> io::Result<()> {
     page.blank()?;
     page.line(BAD, &format!("Still waiting after {}, when last seen", time(wait.waited_ns)))?;
     if wait.blame.is_noise() {
-        return page.paragraph(DIM, "    why     ", Cause::of(&wait.blame).names().1);
+        return page.paragraph(DIM, "    why     ", Cause::of(&wait.blame).in_words());
     }
     wait.blame.culprits.iter().take(3).try_for_each(|culprit| {
         page.paragraph(DIM, "    thread  ", &with_state(&culprit.thread, culprit))?;
@@ -164,7 +164,7 @@ pub fn table(report: &Report, stalls: &[&Stall], page: &mut Page) -> io::Result<
     for stall in stalls {
         let (view, safepoint) = (&report.runs[stall.run], stall.safepoint);
         let mut row = vec![view.clock(safepoint, with_date).unwrap_or_else(|| "?".into())];
-        row.extend([stall.waited_ns(), summary::work_ns(safepoint), safepoint.total_ns].map(time));
+        row.extend([stall.waited_ns(), safepoint.work_ns(), safepoint.total_ns].map(time));
         row.push(purpose(view, stall));
         if let Some(seen_ns) = stall.blame().seen_ns.filter(|_| stall.kind() == Kind::Unexplained) {
             row[4] += &format!("; {} of the wait was seen", percent(seen_ns, stall.waited_ns()));
@@ -191,18 +191,14 @@ fn purpose(view: &View, stall: &Stall) -> String {
 /// One stall in two lines, for `--follow`.
 pub fn brief(view: &View, stall: &Stall, page: &mut Page) -> io::Result<()> {
     let safepoint = stall.safepoint;
-    let [waited, work, frozen] = [stall.waited_ns(), summary::work_ns(safepoint), safepoint.total_ns].map(time);
+    let [waited, work, frozen] = [stall.waited_ns(), safepoint.work_ns(), safepoint.total_ns].map(time);
     let began = view.clock(safepoint, false).unwrap_or_else(|| "?".into());
     let style = if stall.kind() == Kind::Noise { DIM } else { PLAIN };
     page.line(style, &format!("{began}  waited {waited} + work {work} = frozen {frozen}  {}", purpose(view, stall)))?;
     let cause = stall.cause();
-    match stall.culprit().filter(|_| stall.kind() == Kind::Finding) {
-        Some(culprit) => {
-            let frame = findings::site_of(culprit).filter(|_| cause.has_site());
-            let place = frame.map(|frame| format!(" in {}", site::located(frame))).unwrap_or_default();
-            page.line(BOLD, &format!("    thread {}{place}: {}", culprit.thread, cause.names().1))
-        }
-        None if view.run.trace.is_some() => page.line(style, &format!("    {}", cause.names().1)),
+    match stall.offender() {
+        Some(offender) => page.line(BOLD, &format!("    {offender}: {}", cause.in_words())),
+        None if view.run.trace.is_some() => page.line(style, &format!("    {}", cause.in_words())),
         None => Ok(()),
     }
 }

@@ -30,7 +30,7 @@ fn check_is_inconclusive_on_noise_or_few_safepoints() {
     // With a CPU, this loop would have taken 4 ms.
     base().stall(&Stall { cpu_percent: 10, ..sum(40) }).run(CHECK).exits(3);
     assert_says(&Recording::new().quiet(3).run(CHECK).exits(3).stdout, "Only 3 safepoints");
-    assert_says(&base().run(&["check", "--max-wait", "10"]).exits(2).stderr, "with its unit");
+    assert_says(&base().run(&["check", "--max-wait", "10"]).exits(2).stderr, "a number and a unit");
 }
 
 /// Each run has 100 safepoints, and that many stalls of that many milliseconds.

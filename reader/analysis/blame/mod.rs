@@ -6,6 +6,7 @@ mod thread;
 use serde::Serialize;
 use ttsp::trace::{Frame, Sample, Wait};
 
+use super::site;
 use crate::model::{Evidence, Safepoint};
 use thread::LateThread;
 
@@ -86,10 +87,31 @@ impl Blame {
     }
 }
 
+impl Activity {
+    /// The thread could not stop, however much CPU it had.
+    pub fn has_no_poll(self) -> bool {
+        !matches!(self, Self::Java | Self::Unknown)
+    }
+}
+
+impl SlowedBy {
+    fn is_lack_of_cpu(&self) -> bool {
+        matches!(self, Self::CpuStarved | Self::CpuThrottled)
+    }
+}
+
 impl Culprit {
+    pub fn lacked_cpu(&self) -> bool {
+        self.slowed_by.iter().any(SlowedBy::is_lack_of_cpu)
+    }
+
+    /// The frame that its stalls are grouped by.
+    pub fn site(&self) -> Option<&Frame> {
+        self.stack.get(site::site_frame(&self.stack)?)
+    }
+
     fn is_innocent(&self) -> bool {
-        let lacked_cpu = |cause| matches!(cause, &SlowedBy::CpuStarved | &SlowedBy::CpuThrottled);
-        matches!(self.activity, Activity::Java | Activity::Unknown) && self.slowed_by.iter().any(lacked_cpu)
+        !self.activity.has_no_poll() && self.lacked_cpu()
     }
 }
 

@@ -1,10 +1,13 @@
 //! Compares two sets of runs, call site by call site. `docs/reports.md` states the test.
 
+mod significance;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use statrs::function::{beta::beta_reg, erf::erfc};
 
+pub use self::significance::MARGIN;
+use self::significance::{p_longer, p_more_often};
 use super::Report;
 use super::stall::Stall;
 use super::verdict::{ENOUGH_SAFEPOINTS, NOTICEABLE_NS};
@@ -12,8 +15,6 @@ use crate::model::Safepoint;
 
 /// The chance of a false alarm, over all the tests of one comparison.
 pub const ALPHA: f64 = 0.01;
-/// Identical runs differ, as JIT compilation and heap growth do. A change must be shown to exceed this factor.
-pub const MARGIN: f64 = 1.5;
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -83,13 +84,13 @@ pub struct Stalls {
 ///
 /// Provoked and natural safepoints are sampled apart. A change in how often the JVM collects would otherwise pass for
 /// a change in every site's rate.
-struct Sample {
+struct Census {
     provoked: bool,
     sites: BTreeMap<String, Stalls>,
     safepoints: Vec<u64>,
 }
 
-impl Sample {
+impl Census {
     fn of(report: &Report, by_site: bool, provoked: bool) -> Self {
         let mut sites: BTreeMap<String, Stalls> = BTreeMap::new();
         let names: Vec<_> = report.findings.iter().map(|finding| finding.key.describe()).collect();
@@ -140,8 +141,8 @@ impl Stalls {
 
 pub fn compare(before: &Report, after: &Report) -> Comparison {
     let by_site = before.runs.iter().chain(&after.runs).all(|view| view.run.trace.is_some());
-    let mut samples = [true, false].map(|provoked| [before, after].map(|report| Sample::of(report, by_site, provoked)));
-    let names = |pair: &[Sample; 2]| pair.iter().flat_map(|side| side.sites.keys().cloned()).collect::<BTreeSet<_>>();
+    let mut samples = [true, false].map(|provoked| [before, after].map(|report| Census::of(report, by_site, provoked)));
+    let names = |pair: &[Census; 2]| pair.iter().flat_map(|side| side.sites.keys().cloned()).collect::<BTreeSet<_>>();
     let names = samples.each_ref().map(names);
     // Bonferroni: each of these has two tests that can raise the alarm.
     let significance = ALPHA / (2 * (names[0].len() + names[1].len()).max(1)) as f64;
@@ -189,7 +190,7 @@ pub fn compare(before: &Report, after: &Report) -> Comparison {
     Comparison { outcome, headline, before: side(before), after: side(after), significance, by_site, sites }
 }
 
-fn judge(site: String, old: &mut Sample, new: &mut Sample, significance: f64) -> Site {
+fn judge(site: String, old: &mut Census, new: &mut Census, significance: f64) -> Site {
     let (before, after) = ((old.take(&site), &old.safepoints[..]), (new.take(&site), &new.safepoints[..]));
     // Where runs of one side differ by more than chance, each stall counts for that much less.
     let (old_scatter, new_scatter) = (before.0.scatter(before.1), after.0.scatter(after.1));
@@ -216,45 +217,4 @@ fn judge(site: String, old: &mut Sample, new: &mut Sample, significance: f64) ->
         Change::Same
     };
     Site { site, change, provoked: new.provoked, p: p_worse.min(p_better), before: before.0, after: after.0 }
-}
-
-/// The exact conditional test of two Poisson rates, each a count and its exposure: is `a` over [`MARGIN`] times `b`?
-fn p_more_often(a: (f64, f64), b: (f64, f64)) -> f64 {
-    if a.0 == 0.0 {
-        return 1.0;
-    }
-    beta_reg(a.0, b.0 + 1.0, MARGIN * a.1 / (MARGIN * a.1 + b.1))
-}
-
-/// Mann-Whitney, by the normal approximation: do `a` tend to exceed [`MARGIN`] times `b`? `b` rises.
-fn p_longer(a: &[u64], b: &[u64], dispersion: f64) -> f64 {
-    if a.is_empty() || b.is_empty() {
-        return 1.0;
-    }
-    let wins: usize = a.iter().map(|&a| b.partition_point(|&b| b as f64 * MARGIN < a as f64)).sum();
-    let (m, n) = (a.len() as f64, b.len() as f64);
-    let z = (wins as f64 - 0.5 - m * n / 2.0) / (dispersion * m * n * (m + n + 1.0) / 12.0).sqrt();
-    erfc(z / std::f64::consts::SQRT_2) / 2.0
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_rate_test_is_a_binomial_tail() {
-        // With equal exposures a stall falls on side a with probability 0.6.
-        assert!((p_more_often((12.0, 100.0), (0.0, 100.0)) - 0.6f64.powi(12)).abs() < 1e-12);
-        let two_of_three = 0.6f64.powi(3) + 3.0 * 0.6f64.powi(2) * 0.4;
-        assert!((p_more_often((2.0, 100.0), (1.0, 100.0)) - two_of_three).abs() < 1e-12);
-    }
-
-    #[test]
-    fn the_length_test_needs_the_margin() {
-        let short: Vec<u64> = (100..110).collect();
-        let scaled = |percent: u64| short.iter().map(|ns| ns * percent / 100).collect::<Vec<_>>();
-        // U = 100 of 100 gives z = 49.5 / sqrt(175) = 3.742.
-        assert!((p_longer(&scaled(300), &short, 1.0) - 9.13e-5).abs() < 1e-6);
-        assert!(p_longer(&scaled(130), &short, 1.0) > 0.99);
-    }
 }

@@ -32,7 +32,7 @@ pub fn agent_duration(text: &str) -> Result<Duration, String> {
     if duration < Duration::from_millis(1) { Err("use 1ms or more".into()) } else { Ok(duration) }
 }
 
-pub struct Recording {
+pub struct Recorder {
     pub dir: PathBuf,
     pub library: PathBuf,
     /// `dir`, spelled so that `-Xlog` and the agent take it literally.
@@ -43,7 +43,7 @@ pub struct Recording {
     is_temporary: bool,
 }
 
-impl Recording {
+impl Recorder {
     pub fn new(options: &Options) -> Result<Self> {
         let library = library::unpack()?;
         let dir = make_dir(options.out.as_deref()).map_err(|error| {
@@ -103,7 +103,7 @@ impl Recording {
     }
 }
 
-impl Drop for Recording {
+impl Drop for Recorder {
     fn drop(&mut self) {
         if self.is_temporary {
             // Fails, as it should, unless nothing was recorded.
@@ -131,7 +131,7 @@ fn make_dir(out: Option<&Path>) -> io::Result<PathBuf> {
 
 /// Their option syntaxes have no escape for these characters, so a link beside the library stands in for such a path.
 fn literal(dir: &Path, library: &Path) -> Result<PathBuf> {
-    if dir.to_str().is_some_and(|dir| !dir.contains(['"', '%', '='])) {
+    if dir.to_str().is_some_and(|dir| !dir.contains(['"', '%'])) {
         return Ok(dir.into());
     }
     let mut hasher = DefaultHasher::new();

@@ -1,11 +1,18 @@
 //! Says what a finding is, why the JVM had to wait, and what to change in this JVM. `docs/causes.md` has it at length.
 
+mod flags;
+mod work;
+
 use serde::Serialize;
 
+use self::flags::pre_touch;
+pub use self::flags::{loop_polls, why_no_loop_polls};
+use self::work::{IN_CHUNKS, work_of};
 use super::Noise;
 use super::blame::{Culprit, SlowedBy};
 use super::jvm::Jvm;
 use super::stall::Cause;
+use crate::units::three_digits;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -36,74 +43,6 @@ impl Advice {
         let parts = [("Code", self.code.map(String::from)), ("Flags", flags), ("System", self.system.clone())];
         parts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
     }
-}
-
-/// Work that is known by the frames above the user's code.
-struct Work {
-    /// Parts of frame names.
-    marks: &'static [&'static str],
-    title: &'static str,
-    code: &'static str,
-    /// The memory that it writes is Java heap, so that touching the heap in advance spares it page faults.
-    on_heap: bool,
-}
-
-/// A loop with a constant step is a counted loop, which polls once in a thousand rounds at best.
-const IN_CHUNKS: &str = "work in chunks of 1 MB or so, stepping by each chunk's length: the JVM can stop between them.";
-
-/// The first match wins.
-const WORKS: &[Work] = &[
-    Work {
-        marks: &["DirectByteBuffer.<init>", "allocateDirect"],
-        title: "Zeroing a large direct buffer",
-        code: "reuse the buffer, or allocate several small ones.",
-        on_heap: false,
-    },
-    Work {
-        marks: &["setMemory", "SetMemory", "setmemory"],
-        title: "Filling a large block of memory",
-        code: IN_CHUNKS,
-        on_heap: false,
-    },
-    Work {
-        marks: &["copyMemory", "CopyMemory", "unsafe_arraycopy"],
-        title: "Copying a large block of memory",
-        code: IN_CHUNKS,
-        on_heap: false,
-    },
-    Work {
-        marks: &["ArrayRegion", "ArrayElements"],
-        title: "Copying a large array through JNI",
-        code: IN_CHUNKS,
-        on_heap: false,
-    },
-    Work {
-        marks: &["Object.clone", "Arrays.copyOf"],
-        title: "Copying a large array",
-        code: "stream the data instead of holding it in one array, or copy in chunks.",
-        on_heap: true,
-    },
-    Work {
-        marks: &["[]", "Array.newInstance", "Array.newArray", "allocateUninitializedArray", "ArrayKlass::allocate"],
-        title: "Allocating a large array",
-        code: "stream the data, reuse the array, or use several small ones.",
-        on_heap: true,
-    },
-    Work { marks: &["arraycopy"], title: "Copying a large array", code: IN_CHUNKS, on_heap: true },
-    Work { marks: &["Arrays.fill", "_fill"], title: "Filling a large array", code: IN_CHUNKS, on_heap: true },
-    Work {
-        marks: &["CRC32", "Adler32", "implCompress"],
-        title: "Hashing a large array",
-        code: IN_CHUNKS,
-        on_heap: true,
-    },
-    Work { marks: &["Mismatch", "Arrays.equals"], title: "Comparing large arrays", code: IN_CHUNKS, on_heap: true },
-];
-
-fn work_of(culprit: &Culprit) -> Option<&'static Work> {
-    let is_platform = |frame: &&ttsp::trace::Frame| super::site::owner(frame) == super::site::Owner::Platform;
-    let frames = || culprit.stack.iter().take_while(is_platform);
-    WORKS.iter().find(|work| frames().any(|frame| work.marks.iter().any(|mark| frame.name.contains(mark))))
 }
 
 pub fn explain(cause: Cause, culprit: Option<&Culprit>, slowed_by: &[SlowedBy], jvm: &Jvm) -> Explanation {
@@ -141,12 +80,13 @@ pub fn explain(cause: Cause, culprit: Option<&Culprit>, slowed_by: &[SlowedBy], 
         }
         (Cause::GcWorkers, _) => (
             "Concurrent GC workers slow to yield",
-            "A safepoint first waits for the collector's own threads. Java threads run on meanwhile, and none is to blame.",
+            "A safepoint first waits for the collector's own threads. Java threads run on meanwhile, and none is \
+             to blame.",
             Advice {
-                system: Some(format!(
-                    "{}give the collector's threads enough CPU.",
-                    newer_jdk(jvm, "try a newer JDK, and ")
-                )),
+                system: Some(match jvm.jdk {
+                    Some(..25) => "try a newer JDK, and give the collector's threads enough CPU.".into(),
+                    _ => "give the collector's threads enough CPU.".into(),
+                }),
                 ..code("split very large arrays of references: a worker may not yield in the middle of one.")
             },
         ),
@@ -203,62 +143,6 @@ pub fn explain(cause: Cause, culprit: Option<&Culprit>, slowed_by: &[SlowedBy], 
     Explanation { title, why, advice }
 }
 
-/// The flags that put polls back into counted loops, less those in effect.
-pub fn loop_polls(jvm: &Jvm) -> Advice {
-    let mut flags = Vec::new();
-    let polls = jvm.is_on("UseCountedLoopSafepoints");
-    if polls != Some(true) {
-        flags.push("-XX:+UseCountedLoopSafepoints".into());
-        // Strip mining came with JDK 10. Without it, there is a poll in every round.
-        let rounds = jvm.value("LoopStripMiningIter");
-        if rounds.map_or(jvm.jdk.is_some_and(|jdk| jdk >= 10), |rounds| rounds != 1000) {
-            flags.push("-XX:LoopStripMiningIter=1000".into());
-        }
-    } else if jvm.value("LoopStripMiningIter").is_some_and(|rounds| rounds > 1000) {
-        flags.push("-XX:LoopStripMiningIter=1000".into());
-    }
-    let note = match (flags.is_empty(), jvm.jdk) {
-        (true, _) => "loop polls are on already, so each round of this loop is long.",
-        (false, Some(..10)) => "removes it; tight loops run slower",
-        (false, _) => "removes it, at little cost",
-    };
-    Advice { flags, flags_note: Some(note), ..Advice::default() }
-}
-
-pub fn why_no_loop_polls(jvm: &Jvm) -> Option<String> {
-    let flag = jvm.flag("UseCountedLoopSafepoints").filter(|flag| flag.value == 0)?;
-    Some(match (flag.by_user, jvm.jdk, jvm.collector) {
-        (true, ..) => "The JVM's options turn UseCountedLoopSafepoints off.".into(),
-        (_, Some(jdk @ ..10), _) => format!("UseCountedLoopSafepoints is off by default in JDK {jdk}."),
-        (_, _, Some(collector)) => {
-            let chosen = jvm.why_serial().map(|why| format!(" {why}")).unwrap_or_default();
-            format!("UseCountedLoopSafepoints is off by default under the {collector} collector.{chosen}")
-        }
-        _ => "UseCountedLoopSafepoints is off.".into(),
-    })
-}
-
-fn pre_touch(jvm: &Jvm) -> Vec<String> {
-    let mut flags = Vec::new();
-    if let Some(max) = jvm.value("MaxHeapSize")
-        && jvm.value("InitialHeapSize").is_none_or(|initial| initial < max)
-    {
-        let (shift, unit) = [(30, "g"), (20, "m"), (10, "k")]
-            .into_iter()
-            .find(|&(shift, _)| max.trailing_zeros() >= shift)
-            .unwrap_or((0, ""));
-        flags.push(format!("-Xms{}{unit}", max >> shift));
-    }
-    if jvm.is_on("AlwaysPreTouch") != Some(true) {
-        flags.push("-XX:+AlwaysPreTouch".into());
-    }
-    flags
-}
-
-fn newer_jdk(jvm: &Jvm, text: &'static str) -> &'static str {
-    if jvm.jdk.is_some_and(|jdk| jdk < 25) { text } else { "" }
-}
-
 /// JDK-8340547.
 fn threads_lock_release(jvm: &Jvm) -> Option<String> {
     let eased = match jvm.jdk? {
@@ -269,20 +153,19 @@ fn threads_lock_release(jvm: &Jvm) -> Option<String> {
 }
 
 fn raise_quota(jvm: &Jvm) -> String {
-    let quota = jvm.cpu_quota.map(|quota| format!(" (now {})", crate::units::three_digits(quota))).unwrap_or_default();
+    let quota = jvm.cpu_quota.map(|quota| format!(" (now {})", three_digits(quota))).unwrap_or_default();
     format!("raise the container's CPU limit{quota}, or size thread pools and GC threads to it.")
 }
 
 /// What to do when the machine is the cause.
 pub fn for_noise(noise: &Noise, jvm: &Jvm) -> Advice {
-    let half_ns = noise.waits.all().sum_ns / 2;
     let cpus = jvm.cpus.map(|cpus| format!(" than its {cpus}")).unwrap_or_default();
-    let system = match noise.throttled_ns > half_ns {
+    let system = match noise.is_mostly_throttling() {
         true => raise_quota(jvm),
         false => format!("run fewer busy threads and processes, or give the JVM more CPUs{cpus}."),
     };
     let mut advice = Advice { system: Some(system), ..Advice::default() };
-    if noise.vm_thread_ns > half_ns
+    if noise.vm_thread_ns > noise.waits.all().sum_ns / 2
         && jvm.is_on("PerfDisableSharedMem") == Some(false)
         && jvm.is_on("UsePerfData") != Some(false)
     {

@@ -2,20 +2,23 @@
 //!
 //! Records whose lengths agree become anchors. The rest are paired by their place between anchors, so that a
 //! record with a wrong figure is still paired, and then shows as a disagreement.
+//!
+//! Here and in `validate`, `i` is an index into the log's safepoints and `j` one into the recording's.
 
 use std::ops::Range;
 
 use ttsp::trace::feature;
 
-use super::log::pauses::{self, Pause};
-use super::log::piece::{Clock, Piece};
-use super::trace::Recording;
-use super::{MS, SECOND, STAMP_SLACK};
-use crate::model::Safepoint;
+use crate::input::clock::{LATE_STAMP, MS, SECOND, STAMP_SLACK, moved};
+use crate::input::log::pauses;
+use crate::input::log::piece::{Clock, Piece};
+use crate::input::trace::Recording;
+use crate::model::{Safepoint, Span};
 
-/// The VM thread stamps a record after it has woken every thread, and can lose its CPU to them first.
-const LATE_STAMP: i64 = 250 * MS;
+/// How many of the log's records are tried for one of the trace's.
 const MOST_CANDIDATES: usize = 256;
+/// How many records in a row are asked to bear out a pairing.
+const WITNESSES: usize = 8;
 
 pub struct Alignment {
     /// Indexes into the log and the recording, both rising.
@@ -26,11 +29,21 @@ pub struct Alignment {
     pub score: f64,
 }
 
+impl Alignment {
+    /// The first and the last of the recording's safepoints that the log has.
+    pub fn in_recording(&self) -> Option<(u32, u32)> {
+        Some((self.pairs.first()?.1, self.pairs.last()?.1))
+    }
+}
+
+/// How closely the lengths of one safepoint agree in the two.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Precision {
     /// The trace has the very clock readings that the log was made from.
     Exact,
+    /// Up to JDK 12.
     Microseconds,
+    /// The log has only a table, or the agent ran on a timer.
     Milliseconds,
 }
 
@@ -52,14 +65,17 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
     differ("JDK", log.facts.jdk, header.jdk)?;
     differ("collector", log.facts.collector.as_ref(), header.collector.as_ref())?;
 
-    let began = recording.time(header.clock.monotonic_ns);
+    let began = recording.began();
     let both_uptime = log.clock == Some(Clock::Uptime) && header.clock.uptime_ns.is_some();
-    let by_wall = recording.origin().zip(log.origin_at(began)).and_then(|(ours, theirs)| ours.checked_sub(theirs));
+    let by_wall = recording.origin().zip(log.origin_at(began)).and_then(|(traced, logged)| traced.checked_sub(logged));
+    // How far apart the two say that their JVMs started.
     let apart = by_wall.filter(|_| both_uptime).map(i64::unsigned_abs);
-    let precision = match () {
-        () if log.coarse || header.off.contains_key(feature::HOOK) => Precision::Milliseconds,
-        () if log.one_line || log.from_table => Precision::Exact,
-        () => Precision::Microseconds,
+    let precision = if log.coarse || header.off.contains_key(feature::HOOK) {
+        Precision::Milliseconds
+    } else if log.one_line || log.from_table {
+        Precision::Exact
+    } else {
+        Precision::Microseconds
     };
     let stamped = log.clock.is_some_and(|clock| clock != Clock::Counted) && log.safepoints[0].begin_ns.is_some();
     let shift = if both_uptime { Some(0) } else { by_wall }.filter(|shift| stamped && shift.abs() < i64::MAX / 2);
@@ -82,9 +98,12 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
     let same_run = match precision {
         _ if recording.safepoints.is_empty() => !other_start && (same_start || pauses_fit(log, recording, shift)),
         _ if overlap == 0 => same_start && same_pid,
+        // Lengths do not agree to the nanosecond by chance.
         Precision::Exact if score >= 0.3 => true,
+        // The log may have been edited, which validation is there to show.
         Precision::Exact => same_start && on_time && (same_pid || overlap <= 2),
         _ if other_start => false,
+        // A low pid is a container's, and proves nothing.
         _ if same_start || same_pid && pid > Some(100) => on_time || score >= 0.5,
         _ if shift.is_none() && anchors.len() < 3 => false,
         _ => most(anchors.len()) && (on_time || !stamped),
@@ -92,8 +111,8 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
     if same_run {
         let first = pairs
             .first()
-            .and_then(|&(i, j)| log.safepoints[i as usize].begin_ns.zip(aligner.ours(j as usize).begin_ns));
-        return Ok(Alignment { shift: aligner.shift.or(first.map(|(theirs, ours)| theirs - ours)), pairs, score });
+            .and_then(|&(i, j)| log.safepoints[i as usize].begin_ns.zip(aligner.traced(j as usize).begin_ns));
+        return Ok(Alignment { shift: aligner.shift.or(first.map(|(logged, traced)| logged - traced)), pairs, score });
     }
     Err(match apart {
         Some(apart) if other_start => format!("their JVMs started {:.3} s apart", apart as f64 / SECOND as f64),
@@ -112,13 +131,13 @@ fn differ<T: PartialEq + std::fmt::Display>(what: &str, log: Option<T>, trace: O
 
 /// For a trace with JVMTI's events only.
 fn pauses_fit(log: &Piece, recording: &Recording, shift: Option<i64>) -> bool {
-    let pauses: Vec<_> =
-        recording.first_pauses.iter().map(|&(end, ns)| Pause { end: Some(end), ns, id: None }).collect();
-    shift.and_then(|shift| pauses::fit(&log.safepoints, &pauses, shift, 0)).is_some_and(|share| share >= 0.8)
+    shift
+        .and_then(|shift| pauses::fit(&log.safepoints, &recording.first_pauses, shift, 0))
+        .is_some_and(|share| share >= 0.8)
 }
 
 impl Aligner<'_> {
-    fn ours(&self, j: usize) -> &Safepoint {
+    fn traced(&self, j: usize) -> &Safepoint {
         &self.recording.safepoints[j]
     }
 
@@ -126,35 +145,36 @@ impl Aligner<'_> {
         i as i128 - i128::from(self.recording.timed[j].id)
     }
 
+    /// Where the log has safepoint `j`, if it lies on this diagonal.
     fn on(&self, diagonal: Diagonal, j: usize) -> Option<usize> {
         usize::try_from(diagonal + i128::from(self.recording.timed[j].id)).ok().filter(|&i| i < self.log.len())
     }
 
     /// How much later the log has the safepoint: by its start or its end, since either may rest on a wrong total.
     fn lateness(&self, i: usize, j: usize) -> Option<i64> {
-        let (theirs, ours) = (&self.log[i], self.ours(j));
-        let begin = Piece::moved(theirs.begin_ns? - ours.begin_ns?, self.shift?.saturating_neg());
-        let end = begin + theirs.total_ns as i64 - ours.total_ns as i64;
+        let (logged, traced) = (&self.log[i], self.traced(j));
+        let begin = moved(logged.begin_ns? - traced.begin_ns?, self.shift?.saturating_neg());
+        let end = begin + logged.total_ns as i64 - traced.total_ns as i64;
         Some(if begin.abs() < end.abs() { begin } else { end })
     }
 
     fn same_operation(&self, i: usize, j: usize) -> bool {
-        self.log[i].operation.zip(self.ours(j).operation).is_none_or(|(theirs, ours)| theirs == ours)
+        self.log[i].operation.zip(self.traced(j).operation).is_none_or(|(logged, traced)| logged == traced)
     }
 
     /// Below 1 if the two agree in length.
     fn distance(&self, i: usize, j: usize) -> f64 {
-        let (theirs, ours) = (&self.log[i], self.ours(j));
-        let more = |theirs: u64, ours: u64| theirs as i64 - ours as i64;
-        let total = more(theirs.total_ns, ours.total_ns);
-        let reaching = theirs.reaching_ns.zip(ours.reaching_ns).map_or(0, |(theirs, ours)| more(theirs, ours));
+        let (logged, traced) = (&self.log[i], self.traced(j));
+        let more = |logged: u64, traced: u64| logged as i64 - traced as i64;
+        let total = more(logged.total_ns, traced.total_ns);
+        let reaching = logged.reaching_ns.zip(traced.reaching_ns).map_or(0, |(logged, traced)| more(logged, traced));
         match self.precision {
             Precision::Exact => total.abs() as f64,
             // These JDKs write log lines, and wake the threads, between the agent's readings and their own.
             Precision::Microseconds if (-2_000..60_000).contains(&reaching) && (-2_000..5 * MS).contains(&total) => {
                 (reaching.abs() + total.abs().min(200_000) / 4) as f64 / 220_000.0
             }
-            Precision::Milliseconds if ours.total_ns <= 4 * theirs.total_ns + MS as u64 => {
+            Precision::Milliseconds if traced.total_ns <= 4 * logged.total_ns + MS as u64 => {
                 total.abs().max(reaching.abs()) as f64 / STAMP_SLACK as f64
             }
             _ => 1.0,
@@ -169,12 +189,12 @@ impl Aligner<'_> {
     /// How badly the next few records fit a diagonal.
     fn cost(&self, diagonal: Diagonal, j: usize) -> f64 {
         let cost = |j| self.on(diagonal, j).filter(|&i| self.agree(i, j)).map_or(1.0, |i| self.distance(i, j));
-        (j..self.recording.timed.len().min(j + 8)).map(cost).sum()
+        (j..self.recording.timed.len().min(j + WITNESSES)).map(cost).sum()
     }
 
     /// Short safepoints are much alike, so one that agrees needs its time and its successors to bear it out.
     fn confirmed(&self, i: usize, j: usize) -> bool {
-        let next = (j + 1..self.recording.timed.len().min(j + 8))
+        let next = (j + 1..self.recording.timed.len().min(j + WITNESSES))
             .filter_map(|next| Some((self.on(self.diagonal(i, j), next)?, next)));
         let votes: i32 = next.map(|(i, j)| if self.agree(i, j) { 1 } else { -1 }).sum();
         match self.lateness(i, j) {
@@ -184,6 +204,7 @@ impl Aligner<'_> {
         }
     }
 
+    /// The candidate that fits `j` best, after its cost.
     fn best(&self, candidates: Range<usize>, j: usize) -> Option<(f64, usize)> {
         let costs = candidates
             .filter(|&i| self.agree(i, j) && self.confirmed(i, j))
@@ -193,15 +214,14 @@ impl Aligner<'_> {
 
     /// The log's records, from `from` on, that could have been stamped for this one.
     fn around(&self, j: usize, from: usize) -> Option<Range<usize>> {
-        let end = (self.ours(j).begin_ns? + self.ours(j).total_ns as i64).saturating_add(self.shift?);
-        let before = |time: i64| {
-            move |theirs: &Safepoint| theirs.begin_ns.is_none_or(|begin| begin + (theirs.total_ns as i64) < time)
-        };
+        let end = self.traced(j).end_ns()?.saturating_add(self.shift?);
+        let before = |time: i64| move |logged: &Safepoint| logged.end_ns() < Some(time);
         let start = from + self.log[from..].partition_point(before(end.saturating_sub(STAMP_SLACK)));
         let most = &self.log[start..self.log.len().min(start + MOST_CANDIDATES)];
         Some(start..start + most.partition_point(before(end.saturating_add(LATE_STAMP))))
     }
 
+    /// The pairs whose lengths agree. If the shift was unknown, the first of them sets it.
     fn anchors(&mut self, stamped: bool) -> Vec<(usize, usize)> {
         let count = self.recording.timed.len();
         let mut diagonal = None;
@@ -209,13 +229,14 @@ impl Aligner<'_> {
             // With no clock in common, look through the whole log for a few of the records.
             let probes = (0..count).step_by(count.div_ceil(16).max(1));
             let found = probes.filter_map(|j| {
-                self.best(0..self.log.len(), j).map(|(cost, i)| (cost + (j + 8).saturating_sub(count) as f64, i, j))
+                self.best(0..self.log.len(), j)
+                    .map(|(cost, i)| (cost + (j + WITNESSES).saturating_sub(count) as f64, i, j))
             });
             let Some((_, i, j)) = found.min_by(|a, b| a.0.total_cmp(&b.0)) else { return Vec::new() };
             diagonal = Some(self.diagonal(i, j));
-            let shifts = (j..count.min(j + 8)).filter_map(|next| {
-                let theirs = self.on(self.diagonal(i, j), next).filter(|&i| self.agree(i, next))?;
-                Some(self.log[theirs].begin_ns? - self.ours(next).begin_ns?)
+            let shifts = (j..count.min(j + WITNESSES)).filter_map(|next| {
+                let logged = self.on(self.diagonal(i, j), next).filter(|&i| self.agree(i, next))?;
+                Some(self.log[logged].begin_ns? - self.traced(next).begin_ns?)
             });
             self.shift = shifts.min().filter(|_| stamped);
         }
@@ -224,10 +245,7 @@ impl Aligner<'_> {
             .shift
             .zip(self.log[0].begin_ns)
             .map(|(shift, begin)| begin.saturating_sub(shift).saturating_sub(STAMP_SLACK));
-        let first = self
-            .recording
-            .safepoints
-            .partition_point(|ours| ours.begin_ns.map(|begin| begin + ours.total_ns as i64) < begins);
+        let first = self.recording.safepoints.partition_point(|traced| traced.end_ns() < begins);
         for j in first..count {
             // Among many files most pairs are strangers, and that shows early.
             misses += usize::from(diagonal.is_none() && self.around(j, 0).is_some_and(|near| !near.is_empty()));
@@ -265,7 +283,7 @@ impl Aligner<'_> {
                 let misfit = |i: usize, j: usize| {
                     self.lateness(i, j)
                         .map_or(0, i64::unsigned_abs)
-                        .saturating_add(self.log[i].total_ns.abs_diff(self.ours(j).total_ns))
+                        .saturating_add(self.log[i].total_ns.abs_diff(self.traced(j).total_ns))
                 };
                 let plausible = |&i: &usize| {
                     let near = self.lateness(i, j).is_none_or(|late| (-STAMP_SLACK..=LATE_STAMP).contains(&late));
@@ -290,17 +308,17 @@ impl Aligner<'_> {
     }
 
     /// How many safepoints both should have.
-    fn overlap(&self, log_span: Option<(i64, i64)>, pairs: &[(u32, u32)]) -> usize {
-        let within = |safepoints: &[Safepoint], (from, to): (i64, i64), shift: i64| {
+    fn overlap(&self, log_span: Option<Span>, pairs: &[(u32, u32)]) -> usize {
+        let within = |safepoints: &[Safepoint], span: Span, shift: i64| {
             let place = |time: i64| {
                 safepoints.partition_point(|safepoint| safepoint.begin_ns < Some(time.saturating_add(shift)))
             };
-            place(to).saturating_sub(place(from))
+            place(span.last_ns).saturating_sub(place(span.first_ns))
         };
         let most = self.log.len().min(self.recording.timed.len());
         let overlap = match (self.shift, log_span, self.recording.span) {
-            (Some(shift), Some(theirs), Some(ours)) => {
-                within(self.log, ours, shift).min(within(&self.recording.safepoints, theirs, shift.saturating_neg()))
+            (Some(shift), Some(logged), Some(traced)) => {
+                within(self.log, traced, shift).min(within(&self.recording.safepoints, logged, shift.saturating_neg()))
             }
             // Without times, a long stretch that agrees is proof enough.
             _ => most.min(pairs.len().max(16)),
