@@ -57,14 +57,13 @@ pub struct Reading<'a> {
     pub stack: Vec<Frame>,
 }
 
-/// `samples` are one thread's, oldest first. `None` if none of them has a stack.
-pub fn read<'a>(samples: &[&'a Sample]) -> Option<Reading<'a>> {
+/// `samples` are one thread's, oldest first, and it was late until `late_ns`. `None` if none of them has a stack.
+pub fn read<'a>(samples: &[&'a Sample], late_ns: u64) -> Option<Reading<'a>> {
     let samples: Vec<_> = samples.iter().copied().filter(|sample| !sample.stack.is_empty()).collect();
-    // Samples are taken ever further apart, and each stands for the time since the one before it.
-    let spans = samples
-        .iter()
-        .scan(0, |since_ns, s| Some(s.waited_ns.saturating_sub(std::mem::replace(since_ns, s.waited_ns))));
-    let spans: Vec<u64> = spans.collect();
+    // Samples are taken ever further apart, and each stands for the time that is nearest to it.
+    let between = samples.windows(2).map(|pair| pair[0].waited_ns.midpoint(pair[1].waited_ns));
+    let edges: Vec<u64> = [0].into_iter().chain(between).chain([late_ns]).collect();
+    let spans: Vec<u64> = edges.windows(2).map(|edges| edges[1].saturating_sub(edges[0])).collect();
     let support = |site| {
         let alike = samples.iter().zip(&spans).filter(|(sample, _)| java_frames(sample).eq(java_frames(site)));
         (java_frames(site).next().is_some(), alike.map(|(_, span_ns)| span_ns).sum::<u64>())
@@ -105,16 +104,18 @@ fn java_frames(sample: &Sample) -> impl Iterator<Item = (&str, Option<u32>)> {
 }
 
 fn of_sample(sample: &Sample) -> Activity {
-    if !sample.state.starts_with("_thread_in_Java") {
-        return Activity::VmRuntime;
-    }
     let above_java = || sample.stack.iter().take_while(|frame| !frame.kind.is_java());
     let is_stub = |parts: &[&str]| {
         above_java().any(|frame| frame.kind == FrameKind::Stub && parts.iter().any(|part| frame.name.contains(part)))
     };
     let bulk_call = sample.call.as_deref().is_some_and(is_bulk_call);
     let caller = sample.stack.iter().find(|frame| frame.kind.is_java()).map(|frame| frame.kind);
-    if is_stub(&["nep_invoker_blob"]) {
+    if is_stub(&["SafepointBlob", "polling_page"]) {
+        // It has reached its poll, and is on its way to stopping.
+        Activity::Java
+    } else if !sample.state.starts_with("_thread_in_Java") {
+        Activity::VmRuntime
+    } else if is_stub(&["nep_invoker_blob"]) {
         Activity::CriticalNative
     } else if is_stub(BULK_STUBS) || above_java().any(is_bulk_function) {
         Activity::Intrinsic
@@ -146,4 +147,35 @@ fn called_repeatedly(sample: &Sample, samples: &[&Sample]) -> bool {
     // One change can be two long calls in a row.
     let in_loop_body = samples.iter().filter(|other| of_sample(other) == Activity::CountedLoop).count();
     digests.len() > 2 || in_loop_body >= 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In `method`, and in `stub` if there is one.
+    fn sample(waited_ms: u64, state: &str, stub: Option<&str>, method: &str) -> Sample {
+        let frame = |name: &str, kind| Frame { name: name.into(), kind, file: None, line: None };
+        let stub = stub.map(|name| frame(name, FrameKind::Stub));
+        let stack = stub.into_iter().chain([frame(method, FrameKind::Compiled)]).collect();
+        Sample { waited_ns: waited_ms * 1_000_000, state: state.into(), stack, ..Sample::default() }
+    }
+
+    fn answer(samples: &[Sample], late_ms: u64) -> (Activity, String) {
+        let reading = read(&samples.iter().collect::<Vec<_>>(), late_ms * 1_000_000).unwrap();
+        (reading.activity, reading.stack.last().unwrap().name.clone())
+    }
+
+    #[test]
+    fn the_last_sample_counts_for_as_long_as_the_thread_stayed_late() {
+        let mut samples = [2, 4, 8, 15].map(|ms| sample(ms, "_thread_in_Java", None, "App.sum")).to_vec();
+        samples.push(sample(31, "_thread_in_vm", Some("_new_array_Java"), "App.store"));
+        assert_eq!(answer(&samples, 31), (Activity::CountedLoop, "App.sum".into()));
+        assert_eq!(answer(&samples, 60), (Activity::VmRuntime, "App.store".into()));
+    }
+
+    #[test]
+    fn a_thread_at_its_poll_is_not_at_work_in_the_vm() {
+        assert_eq!(answer(&[sample(2, "_thread_in_vm", Some("SafepointBlob"), "App.run")], 2).0, Activity::Java);
+    }
 }

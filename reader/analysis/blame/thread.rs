@@ -50,7 +50,7 @@ impl<'a> LateThread<'a> {
         let lacked_cpu = slowed_by.iter().any(SlowedBy::is_lack_of_cpu);
         let own_ns = if lacked_cpu { self.cpu_ns } else { Some(late_ns) };
 
-        let reading = activity::read(&self.samples);
+        let reading = activity::read(&self.samples, self.last_ns);
         let faulting = slowed_by.contains(&SlowedBy::MajorFaults);
         // Whatever a starved thread was doing, it is at fault only if that work alone would have been a stall.
         let worked = own_ns.is_none_or(|ns| !lacked_cpu || (ns >= 10 * NO_POLL_CPU_NS && ns * 20 >= late_ns));
