@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` follows one stall through these modules.
 
+mod companion;
 mod events;
 mod header;
 pub mod hotspot;
@@ -13,6 +14,7 @@ mod provoke;
 mod recording;
 mod self_check;
 mod stack;
+mod switches;
 pub mod trace;
 mod warn;
 mod watch;

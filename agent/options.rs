@@ -1,4 +1,4 @@
-//! The text after `=` in `-agentpath`, and the switches that the environment holds.
+//! The text after `=` in `-agentpath`.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -95,20 +95,6 @@ fn parse_size(text: &str) -> Result<u64, String> {
     let units = [("k", 1024f64), ("m", 1024f64.powi(2)), ("g", 1024f64.powi(3))];
     let bytes = scaled(text.trim_end_matches(['b', 'B']), &units).filter(|&bytes| bytes >= LEAST_MAX_SIZE);
     bytes.ok_or("give a size of 64k or more, with its unit (k, m or g), such as 100m".into())
-}
-
-/// Whether `TTSP_DISABLE`, a list with commas, names `feature`. It is a way round a feature that misbehaves.
-pub(crate) fn unless_disabled(feature: &str) -> Result<(), String> {
-    if lists("TTSP_DISABLE", feature) { Err("turned off by TTSP_DISABLE".into()) } else { Ok(()) }
-}
-
-/// Whether `TTSP_PANIC` names `part` of the agent. It lets tests show that a panic there spares the JVM.
-pub(crate) fn panic_wanted(part: &str) -> bool {
-    lists("TTSP_PANIC", part)
-}
-
-fn lists(variable: &str, item: &str) -> bool {
-    std::env::var(variable).is_ok_and(|list| list.split(',').any(|listed| listed == item))
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! The agent's life: it is set up once, and then records from start-up, or once for each attach.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use once_cell::sync::{Lazy, OnceCell};
 
-use crate::events::{Bell, Event, Events};
+use crate::companion::{Companion, Plan};
+use crate::events::Events;
 use crate::hotspot::HotSpot;
 use crate::hotspot::flags::Flags;
 use crate::hotspot::stubs::Stubs;
@@ -16,7 +16,6 @@ use crate::options::Options;
 use crate::os::memory::Memory;
 use crate::output::Output;
 use crate::output::files::TraceFile;
-use crate::provoke::Provoker;
 use crate::trace::{ClockPair, Record, ThreadEvent, feature};
 use crate::watch::{Watch, sampler};
 use crate::{header, os, self_check, warn};
@@ -29,6 +28,7 @@ static EVENTS: Lazy<Events> = Lazy::new(Events::default);
 static STUBS: Lazy<Stubs> = Lazy::new(Stubs::default);
 static HOTSPOT: Lazy<Result<HotSpot, String>> = Lazy::new(|| HotSpot::find(jvmti::function_in_jvm()));
 
+/// Why a recording did not start.
 pub enum Refusal {
     BadOption(String),
     Unwritable(String),
@@ -49,10 +49,7 @@ pub struct Agent {
     off: OnceCell<BTreeMap<String, String>>,
     output: Output,
     recording: Mutex<Option<Recording>>,
-    companion: Bell,
-    /// The agent's Java thread is running, and has been told to end.
-    accompanied: AtomicBool,
-    dismissed: AtomicBool,
+    companion: Companion,
     pid: u32,
 }
 
@@ -62,6 +59,7 @@ struct Recording {
     attached: bool,
     /// Until the JVM is up and the writer takes it.
     file: Option<TraceFile>,
+    /// Why the hook could not be set.
     no_hook: Option<String>,
     began: Instant,
 }
@@ -125,11 +123,7 @@ impl Agent {
         if let Some(agent) = Self::get() {
             return Ok(agent);
         }
-        // The JVM unloads a library whose attach fails, but threads, shims and the signal handler stay.
-        let own = os::loaded_at(at_exit as *const () as u64);
-        own.as_ref()
-            .and_then(os::Pinned::new)
-            .ok_or_else(|| Refusal::Failed("cannot pin the agent's library".into()))?;
+        os::Pinned::own().ok_or_else(|| Refusal::Failed("cannot pin the agent's library".into()))?;
 
         let vm = HOTSPOT.as_ref();
         let flags = vm.ok().and_then(|vm| Flags::load(&vm.structs)).unwrap_or_default();
@@ -150,9 +144,7 @@ impl Agent {
             off: OnceCell::new(),
             output: Output::default(),
             recording: Mutex::default(),
-            companion: Bell::default(),
-            accompanied: false.into(),
-            dismissed: false.into(),
+            companion: Companion::default(),
             pid: std::process::id(),
         };
         let agent = AGENT.get_or_init(|| agent);
@@ -193,7 +185,7 @@ impl Agent {
         }
         let off = self.off.get_or_init(|| {
             if let Err(why) =
-                java.spawn("ttsp", |java| Self::get().into_iter().for_each(|agent| agent.keep_company(java)))
+                java.spawn("ttsp", |java| Self::get().into_iter().for_each(|agent| agent.companion.run(agent, java)))
             {
                 warn::once(format_args!("cannot start a thread, so provoke= and duration= do nothing: {why}"));
             }
@@ -216,22 +208,16 @@ impl Agent {
                 header::describe(self.jvmti, &self.flags, options, *clock, *attached, off),
             );
         }
-        self.companion.ring();
+        self.companion.bell.ring();
     }
 
-    /// Ends the agent's Java thread: the JVM would put off its exit by 300 ms for a thread in native code.
     pub fn jvm_is_ending(&self) {
-        self.dismissed.store(true, SeqCst);
-        self.companion.ring();
         self.events.writer.ring();
-        let asked = Instant::now();
-        while self.accompanied.load(SeqCst) && asked.elapsed() < PATIENCE / 10 {
-            std::thread::sleep(Duration::from_micros(50));
-        }
+        self.companion.dismiss();
     }
 
     /// Leaves the JVM as it was, but for three parked threads and `DebugNonSafepoints`.
-    fn end(&self) {
+    pub fn end(&self) {
         let mut recording = self.recording();
         if recording.take().is_some() {
             // This waits for a safepoint that is under way, and fails only once the JVM is shutting down.
@@ -246,35 +232,12 @@ impl Agent {
         self.watch()?.threads.tid(self.vm?.memory, thread)
     }
 
-    /// The agent's one Java thread: it provokes safepoints, ends a timed recording, and asks what late threads are called.
-    fn keep_company(&'static self, java: &Java) {
-        self.companion.wakes_this_thread();
-        self.watch().inspect(|watch| watch.namer.wakes_this_thread());
-        let mut provoker = None;
-        self.accompanied.store(true, SeqCst);
-        while !self.dismissed.load(SeqCst) {
-            let late = self.watch().map(Watch::unnamed).unwrap_or_default();
-            if !late.is_empty() {
-                let named = java.threads(|thread| late.iter().find(|late| late.0 == thread).map(|late| late.1));
-                named.into_iter().flatten().for_each(|(tid, name)| self.events.send(Event::Name { tid, name }));
-            }
-            let plan = self.recording().as_ref().map(|recording| {
-                (recording.options.provoke, recording.options.duration.map(|duration| recording.began + duration))
-            });
-            let (interval, deadline) = plan.unwrap_or_default();
-            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                self.end();
-                continue;
-            }
-            provoker = interval.map(|interval| {
-                provoker.take().filter(|kept: &Provoker| kept.interval == interval).unwrap_or(Provoker::new(interval))
-            });
-            provoker.iter_mut().for_each(|provoker| provoker.provoke_if_due(java, self.watch()));
-            match provoker.iter().map(|provoker| provoker.due).chain(deadline).min() {
-                Some(next) => std::thread::park_timeout(next.saturating_duration_since(Instant::now())),
-                None => std::thread::park(),
-            }
-        }
-        self.accompanied.store(false, SeqCst);
+    /// When the recording wants safepoints provoked, and when it is to end.
+    pub fn plan(&self) -> Plan {
+        let plan = |Recording { options, began, .. }: &Recording| Plan {
+            provoke: options.provoke,
+            deadline: options.duration.map(|duration| *began + duration),
+        };
+        self.recording().as_ref().map(plan).unwrap_or_default()
     }
 }

@@ -13,9 +13,10 @@ pub(crate) mod stubs;
 pub(crate) mod threads;
 pub(crate) mod virtual_threads;
 
-use crate::options::unless_disabled;
 use crate::os::memory::Guarded;
 use crate::os::{self, Pinned};
+use crate::switches::unless_disabled;
+use crate::trace::feature;
 use image::{Image, Symbols};
 use structs::Structs;
 
@@ -32,13 +33,13 @@ pub(crate) struct HotSpot {
 impl HotSpot {
     /// `function` is the address of any function in libjvm.
     pub fn find(function: u64) -> Result<Self, String> {
-        unless_disabled("safepoints")?;
+        unless_disabled(feature::SAFEPOINTS)?;
         let memory = Guarded::shared().ok_or("cannot open a pipe to read the JVM's memory through")?;
         let loaded = os::loaded_at(function).ok_or("cannot find the JVM's library")?;
         let library = Pinned::new(&loaded).ok_or("cannot open the JVM's library")?;
         let structs = Structs::load(&library).ok_or("this JVM is not HotSpot: it exports no VMStructs")?;
         let image = Image::open(&loaded, memory);
-        let symbols = unless_disabled("symbols").and_then(|()| {
+        let symbols = unless_disabled(feature::SYMBOLS).and_then(|()| {
             let symbols = image.as_ref().map_err(String::clone)?.symbols();
             symbols.safepoint_state.map(|_| symbols).ok_or_else(|| "libjvm is stripped of its symbols".to_owned())
         });

@@ -24,8 +24,9 @@ pub struct VirtualThreads {
     offsets: FieldOffsets,
     /// The base and the shift of compressed references.
     compression: Option<(u64, u32)>,
-    /// Where an array has its length and its elements.
-    array: (u64, u64),
+    /// The offsets of the length and of the first element in a `byte[]`.
+    array_length: u64,
+    array_elements: u64,
 }
 
 impl VirtualThreads {
@@ -52,10 +53,12 @@ impl VirtualThreads {
             mounted: structs.field("JavaThread::_vthread")?,
             offsets,
             compression: memory.word(base).zip(memory.u32(shift)).filter(|_| flags.is_on("UseCompressedOops")),
-            array: (0, 0),
+            array_length: 0,
+            array_elements: 0,
         };
-        for array in [(12, 16), (8, 12), (16, 20), (16, 24)] {
-            layout.array = array;
+        // With compressed class pointers, with compact headers, and the two ways with neither.
+        for offsets in [(12, 16), (8, 12), (16, 20), (16, 24)] {
+            (layout.array_length, layout.array_elements) = offsets;
             if Self::object(memory, layout.carrier, thread).and_then(|object| layout.name(memory, object)).as_deref()
                 == Some(name)
             {
@@ -65,7 +68,7 @@ impl VirtualThreads {
         Err("cannot read a thread's name from this JVM's heap".into())
     }
 
-    /// True only if the JVM is still waiting for `thread` afterwards.
+    /// The answer holds only if the JVM is still waiting for `thread` afterwards.
     pub fn mounted_on(&self, memory: &impl Memory, thread: u64) -> Option<VirtualThread> {
         let object = Self::object(memory, self.mounted, thread)?;
         (object != Self::object(memory, self.carrier, thread)?).then(|| VirtualThread {
@@ -87,8 +90,8 @@ impl VirtualThreads {
     fn name(&self, memory: &impl Memory, thread: u64) -> Option<String> {
         let string = self.reference(memory, thread, self.offsets.thread_name)?;
         let array = self.reference(memory, string, self.offsets.string_bytes)?;
-        let length = memory.u32(array.checked_add(self.array.0)?).filter(|&length| length <= LONGEST_NAME)?;
-        let bytes = memory.bytes(array.checked_add(self.array.1)?, length as usize)?;
+        let length = memory.u32(array.checked_add(self.array_length)?).filter(|&length| length <= LONGEST_NAME)?;
+        let bytes = memory.bytes(array.checked_add(self.array_elements)?, length as usize)?;
         match memory.u8(string.checked_add(self.offsets.string_coder)?)? {
             0 => Some(bytes.into_iter().map(char::from).collect()),
             _ => String::from_utf16(&bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect::<Vec<_>>())

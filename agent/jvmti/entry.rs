@@ -104,7 +104,7 @@ unsafe fn thread_event(jvmti: *mut jvmtiEnv, jni: *mut JNIEnv, thread: jthread, 
 extern "system" fn gc_start(_: *mut jvmtiEnv) {
     with_agent(|agent| {
         let at_ns = os::now_ns();
-        agent.watch().inspect(|watch| watch.gc_started(at_ns));
+        agent.watch().inspect(|watch| watch.gc.start(at_ns));
         agent.events.record(Record::GcStart { at_ns });
     });
 }
@@ -112,7 +112,7 @@ extern "system" fn gc_start(_: *mut jvmtiEnv) {
 extern "system" fn gc_finish(_: *mut jvmtiEnv) {
     with_agent(|agent| {
         let at_ns = os::now_ns();
-        agent.watch().inspect(|watch| watch.gc_finished(at_ns));
+        agent.watch().inspect(|watch| watch.gc.finish(at_ns));
         agent.events.record(Record::GcFinish { at_ns });
     });
 }

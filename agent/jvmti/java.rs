@@ -74,7 +74,6 @@ impl Java {
         let references: Vec<_> = (0..count.max(0) as usize).map(|index| unsafe { *array.add(index) }).collect();
         // SAFETY: as above.
         unsafe { self.jvmti.free(array) };
-
         references
     }
 

@@ -21,8 +21,15 @@ pub struct Assembler {
     ended: VecDeque<(u64, String)>,
     /// `(safepoint, tid)` for names that were written before the JVM could confirm them.
     unconfirmed: VecDeque<(u64, u64)>,
-    /// The parts so far of the safepoint with this id.
-    pending: (u64, Option<Wait>, Vec<Sighting>),
+    pending: Parts,
+}
+
+/// What has come so far of one safepoint.
+#[derive(Default)]
+struct Parts {
+    safepoint: u64,
+    wait: Option<Wait>,
+    late: Vec<Sighting>,
 }
 
 fn remember<T>(queue: &mut VecDeque<T>, item: T) {
@@ -40,14 +47,14 @@ impl Assembler {
             names: HashMap::new(),
             ended: VecDeque::new(),
             unconfirmed: VecDeque::new(),
-            pending: Default::default(),
+            pending: Parts::default(),
         }
     }
 
     pub fn add(&mut self, event: Event, write: &mut impl FnMut(&Record)) {
         match event {
-            Event::Late { safepoint, late } => self.parts_of(safepoint).1.push(late),
-            Event::Wait { safepoint, wait } => *self.parts_of(safepoint).0 = Some(wait),
+            Event::Late { safepoint, late } => self.parts_of(safepoint).late.push(late),
+            Event::Wait { safepoint, wait } => self.parts_of(safepoint).wait = Some(wait),
             Event::Safepoint(safepoint, operation) => write(&Record::Safepoint(self.complete(safepoint, operation))),
             Event::Name { tid, name } => self.confirm(tid, name, write),
             Event::Record(mut record) => {
@@ -61,10 +68,9 @@ impl Assembler {
                     }
                     Record::ThreadEnd(thread) => {
                         self.confirm(thread.tid, thread.name.clone(), write);
-                        self.names
-                            .remove_entry(&thread.tid)
-                            .into_iter()
-                            .for_each(|entry| remember(&mut self.ended, entry));
+                        if let Some(entry) = self.names.remove_entry(&thread.tid) {
+                            remember(&mut self.ended, entry);
+                        }
                     }
                     _ => {}
                 }
@@ -74,11 +80,11 @@ impl Assembler {
     }
 
     /// Parts whose safepoint was lost are dropped here.
-    fn parts_of(&mut self, safepoint: u64) -> (&mut Option<Wait>, &mut Vec<Sighting>) {
-        if self.pending.0 != safepoint {
-            self.pending = (safepoint, None, Vec::new());
+    fn parts_of(&mut self, safepoint: u64) -> &mut Parts {
+        if self.pending.safepoint != safepoint {
+            self.pending = Parts { safepoint, ..Parts::default() };
         }
-        (&mut self.pending.1, &mut self.pending.2)
+        &mut self.pending
     }
 
     fn complete(&mut self, mut safepoint: Safepoint, operation: Operation) -> Safepoint {
@@ -87,8 +93,7 @@ impl Assembler {
         // Another thread's safepoint can get in ahead of the one that the agent has asked for.
         safepoint.provoked &=
             safepoint.operation.as_deref().map_or(safepoint.gc_ns.is_none(), |name| name == provoke::OPERATION);
-        let (wait, sightings) = self.parts_of(safepoint.id);
-        let (wait, mut sightings) = (wait.take(), std::mem::take(sightings));
+        let Parts { wait, late: mut sightings, .. } = std::mem::take(self.parts_of(safepoint.id));
         sightings.sort_by_key(|late| std::cmp::Reverse((late.last_ns, late.cpu_ns)));
         let named = |Sighting { tid, state, first_ns, last_ns, cpu_ns }| Late {
             tid,

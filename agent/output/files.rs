@@ -24,8 +24,9 @@ pub struct TraceFile {
     regular: bool,
     segment_limit: u64,
     header: Header,
-    /// Bytes and records in the live file. It has its header if it has any bytes.
-    written: (u64, u64),
+    /// In the live file, which has its header if it has any bytes.
+    written_bytes: u64,
+    written_records: u64,
     buffer: Vec<u8>,
     buffered_records: u64,
     /// Not yet reported in the file.
@@ -125,7 +126,8 @@ impl TraceFile {
             regular,
             segment_limit: max_size / SEGMENTS - LEAD_BYTES,
             header: Header::default(),
-            written: (0, 0),
+            written_bytes: 0,
+            written_records: 0,
             buffer: Vec::new(),
             buffered_records: 0,
             lost: 0,
@@ -140,7 +142,7 @@ impl TraceFile {
     pub fn add(&mut self, record: &Record) {
         let before = self.buffer.len();
         push_line(&mut self.buffer, record);
-        if self.regular && self.written.0 + self.buffer.len() as u64 > self.segment_limit {
+        if self.regular && self.written_bytes + self.buffer.len() as u64 > self.segment_limit {
             let line = self.buffer.split_off(before);
             self.flush(0);
             if let Err(error) = self.rotate() {
@@ -157,7 +159,7 @@ impl TraceFile {
     /// Writes all that has been added, or counts it as lost along with `lost` more.
     pub fn flush(&mut self, lost: u64) {
         self.lost += lost;
-        if self.buffer.is_empty() && self.lost == 0 && self.written.0 > 0 {
+        if self.buffer.is_empty() && self.lost == 0 && self.written_bytes > 0 {
             return;
         }
         let records = std::mem::take(&mut self.buffered_records);
@@ -169,7 +171,7 @@ impl TraceFile {
 
     fn write_buffer(&mut self, records: u64) -> io::Result<()> {
         let mut lead = Vec::new();
-        if self.written.0 == 0 {
+        if self.written_bytes == 0 {
             push_line(&mut lead, &Record::Header(Box::new(self.header.clone())));
         }
         if self.lost > 0 {
@@ -178,10 +180,11 @@ impl TraceFile {
         self.buffer.splice(..0, lead);
         if let Err(error) = self.file.write_all(&self.buffer) {
             // Half a line would spoil the next whole one. A device cannot be cut back, and has no next line to spoil.
-            let _ = self.file.set_len(self.written.0);
+            let _ = self.file.set_len(self.written_bytes);
             return Err(error);
         }
-        self.written = (self.written.0 + self.buffer.len() as u64, self.written.1 + records);
+        self.written_bytes += self.buffer.len() as u64;
+        self.written_records += records;
         self.lost = 0;
         Ok(())
     }
@@ -199,7 +202,7 @@ impl TraceFile {
             return Ok(());
         }
         warn::once(format_args!("{} was deleted; the trace goes on in a new file of that name", self.path.display()));
-        self.lost += std::mem::take(&mut self.written.1);
+        self.lost += std::mem::take(&mut self.written_records);
         self.next_segment()
     }
 
@@ -218,7 +221,7 @@ impl TraceFile {
     fn next_segment(&mut self) -> io::Result<()> {
         self.file = claim(&self.path)?.ok_or_else(|| io::Error::other("another JVM has taken the name"))?;
         self.header.segment += 1;
-        self.written = (0, 0);
+        (self.written_bytes, self.written_records) = (0, 0);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::events::Events;
 use crate::hotspot::HotSpot;
-use crate::options::panic_wanted;
+use crate::switches::panic_wanted;
 use crate::trace::{Header, Record};
 use crate::{os, warn};
 use assemble::Assembler;

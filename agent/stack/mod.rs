@@ -2,6 +2,7 @@
 
 pub mod aarch64;
 mod compiled;
+mod guess;
 pub mod names;
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,8 @@
 //! The walk up a copied stack.
 //!
 //! Java frames follow from one another exactly. What is uncertain is the first of them, when the thread was in a stub,
-//! in C, or in the middle of building a frame. The walker tries each place where that frame could be, and believes the
-//! first from which the rest of the stack follows to its end.
+//! in C, or in the middle of building a frame. The walker tries each place that `guess` offers for it, and believes
+//! the first from which the rest of the stack follows to its end.
 //!
 //! ```text
 //!   compiled or stub frame              interpreted frame
@@ -16,17 +16,16 @@
 use std::ops::Range;
 
 use super::compiled::Arrival;
+use super::guess::Guess;
 use super::{Layouts, Position, Snapshot, digest};
 use crate::hotspot::code::{Blob, BlobKind};
 use crate::hotspot::scopes::Scope;
-use crate::hotspot::stubs::{DOWNCALL, Stubs};
+use crate::hotspot::stubs::Stubs;
 use crate::os::ADDRESS_BITS;
 use crate::os::memory::Memory;
 use crate::trace::{FrameKind, StackEnd};
 
 pub const MOST_FRAMES: usize = 1024;
-const MOST_NATIVE_FRAMES: usize = 48;
-const MOST_SCANNED_WORDS: u64 = 4096;
 const MOST_ATTEMPTS: usize = 128;
 const BYTECODE_SLOTS: Range<i64> = -10..-6;
 
@@ -55,21 +54,6 @@ impl Walk {
             StackEnd::Limit => self.steps.len() >= 8,
             StackEnd::Lost => false,
         }
-    }
-}
-
-/// A place where the first Java frame may be, and the frames above it if so.
-struct Guess {
-    above: Vec<Step>,
-    at: Position,
-}
-
-impl Guess {
-    /// `at`, then each place up to `slack` bytes higher on the stack.
-    fn up_from(at: Option<Position>, above: Vec<Step>, slack: u64) -> impl Iterator<Item = Self> {
-        let places =
-            (0..=slack).step_by(16).filter_map(move |extra| Some(Position { sp: at?.sp.checked_add(extra)?, ..at? }));
-        places.map(move |at| Self { above: above.clone(), at })
     }
 }
 
@@ -117,7 +101,7 @@ impl<M: Memory> Walker<'_, M> {
         self.guesses(blob.as_ref()).take(MOST_ATTEMPTS).find_map(from_guess).unwrap_or(direct)
     }
 
-    fn slot(&self, base: u64, words: i64) -> Option<u64> {
+    pub(super) fn slot(&self, base: u64, words: i64) -> Option<u64> {
         self.snapshot.stack.word(base.checked_add_signed(8 * words)?)
     }
 
@@ -131,7 +115,7 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// The step for code that has no frame to walk through.
-    fn frameless(&self, pc: u64) -> Vec<Step> {
+    pub(super) fn frameless(&self, pc: u64) -> Vec<Step> {
         let step = match self.layouts.code.find(self.memory, pc) {
             None => (!self.layouts.code.contains(pc)).then_some(Step::Native(pc)),
             Some(Blob { kind: BlobKind::Stub(name), .. }) => Some(self.stub(pc, &name)),
@@ -149,84 +133,6 @@ impl<M: Memory> Walker<'_, M> {
 
     fn stub(&self, pc: u64, blob_name: &str) -> Step {
         Step::Stub(self.stubs.find(pc).map_or(blob_name, |stub| &stub.name).to_owned())
-    }
-
-    fn has_frame_at(&self, return_address: u64) -> bool {
-        let blob = self.layouts.code.find(self.memory, return_address);
-        blob.is_some_and(|blob| blob.frame_size > 0 || blob.kind == BlobKind::Interpreter)
-    }
-
-    /// The C functions and stubs from the top on, as far as frame pointers link them, and the frame that called them.
-    fn frame_pointer_chain(&self) -> (Vec<Step>, Option<Position>) {
-        let top = self.snapshot.registers.at;
-        let (mut steps, mut fp) = (self.frameless(top.pc), top.fp);
-        // On aarch64 the copy and fill stubs leave their main loop to a helper, which has no frame.
-        if let Some(link) = self.snapshot.registers.link.map(|link| link & ADDRESS_BITS)
-            && let (Some(helper), Some(caller)) = (self.stubs.find(top.pc), self.stubs.find(link))
-            && helper.extent != caller.extent
-            && !self.has_frame_at(link)
-        {
-            steps.extend(self.frameless(link));
-        }
-        // A function that leaves the register alone may still hold the frame pointer of a Java frame far above.
-        while steps.len() < MOST_NATIVE_FRAMES && self.interpreted(fp, None).is_none() {
-            let (Some(caller_fp), Some(pc)) = (self.slot(fp, 0), self.return_address(fp, 1)) else { break };
-            if self.has_frame_at(pc) {
-                return (steps, Some(Position { pc, sp: fp + 16, fp: caller_fp }));
-            }
-            // A call can be a function's last instruction.
-            steps.extend(self.frameless(pc.saturating_sub(1)));
-            if caller_fp <= fp {
-                break;
-            }
-            fp = caller_fp;
-        }
-        (steps, None)
-    }
-
-    /// Likeliest first.
-    fn guesses(&self, blob: Option<&Blob>) -> impl Iterator<Item = Guess> {
-        let top = self.snapshot.registers.at;
-        let above = self.frameless(top.pc);
-        let leaf = match self.snapshot.registers.link {
-            Some(link) => Some(Position { pc: link & ADDRESS_BITS, ..top }),
-            None => self.return_address(top.sp, 0).map(|pc| Position { pc, sp: top.sp + 8, ..top }),
-        };
-        // A return address in a register does not tell how much the callee has pushed.
-        let in_leaf = matches!(above.last(), Some(Step::Native(_) | Step::Stub(_)));
-        let leaf = leaf.filter(|at| self.has_frame_at(at.pc));
-        let leaf = Guess::up_from(leaf, above.clone(), if in_leaf { self.layouts.cpu.c_frame_above } else { 0 });
-
-        let (chain, caller) = self.frame_pointer_chain();
-        let slack = if matches!(chain.last(), Some(Step::Native(_))) { self.layouts.cpu.c_frame_above } else { 0 };
-        let linked = Guess::up_from(caller, chain, slack);
-
-        let stub_code = self.stubs.find(top.pc).and_then(|stub| self.memory.array(stub.extent.start));
-        let framed = stub_code.is_some_and(self.layouts.cpu.builds_frame);
-        let (before, after) = if framed { (None, Some(leaf)) } else { (Some(leaf), None) };
-        // A foreign function need not keep frame pointers, and the chain would then skip the frame that tells of it.
-        let foreign = blob.is_none() && self.stubs.has_downcalls();
-        let downcall = self.scan(above.clone(), if foreign { MOST_SCANNED_WORDS } else { 0 }).filter(|guess| {
-            let blob = self.layouts.code.find(self.memory, guess.at.pc);
-            matches!(blob, Some(Blob { kind: BlobKind::Stub(name), .. }) if name.contains(DOWNCALL))
-        });
-        let [before, after] = [before, after].map(|guesses| guesses.into_iter().flatten());
-        before.chain(downcall).chain(linked).chain(after).chain(self.scan(above, 64))
-    }
-
-    /// Every word near the top of the stack that could be a return address into a Java frame.
-    fn scan(&self, above: Vec<Step>, words: u64) -> impl Iterator<Item = Guess> {
-        let top = self.snapshot.registers.at;
-        let found = (0..words as i64).map_while(move |index| Some((index, self.return_address(top.sp, index)?)));
-        found.filter(|&(_, pc)| self.has_frame_at(pc)).flat_map(move |(index, pc)| {
-            let (sp, above) = (top.sp + 8 * (index as u64 + 1), above.clone());
-            let slack = if matches!(above.last(), Some(Step::Native(_))) { self.layouts.cpu.c_frame_above } else { 0 };
-            let frame_pointers = [self.slot(top.sp, index - 1).unwrap_or(top.fp), top.fp];
-            let places = (0..=slack)
-                .step_by(16)
-                .flat_map(move |extra| frame_pointers.map(|fp| Position { pc, sp: sp + extra, fp }));
-            places.map(move |at| Guess { above: above.clone(), at })
-        })
     }
 
     fn caller_digest(&self, guess: &Guess) -> Option<u32> {
@@ -311,7 +217,7 @@ impl<M: Memory> Walker<'_, M> {
         }
     }
 
-    fn interpreted(&self, fp: u64, current: Option<u64>) -> Option<Scope> {
+    pub(super) fn interpreted(&self, fp: u64, current: Option<u64>) -> Option<Scope> {
         let method = self.slot(fp, -3)?;
         let bytecodes = self.layouts.methods.read(self.memory, method)?.bytecodes;
         let in_method = |address: &u64| bytecodes.contains(address);

@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use super::Watch;
 use crate::hotspot::threads::State;
-use crate::options::unless_disabled;
 use crate::os;
 use crate::os::memory::{Copied, Direct, Memory};
 use crate::os::signal::{self, Signal};
 use crate::stack::{Position, Registers, Snapshot};
-use crate::trace::{OsState, Usage};
+use crate::switches::unless_disabled;
+use crate::trace::{OsState, Usage, feature};
 
 const SLOTS: usize = 8;
 /// Enough for about a thousand frames. Pages are touched only as deep as stacks go.
@@ -121,7 +121,7 @@ pub struct Captures {
 
 impl Captures {
     pub fn new(watch: &'static Watch) -> Result<Self, String> {
-        unless_disabled("stacks")?;
+        unless_disabled(feature::STACKS)?;
         WATCH.get_or_init(|| watch);
         Ok(Self {
             signal: Signal::take(on_signal).ok_or("every signal that the agent could use has a handler already")?,

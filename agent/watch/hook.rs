@@ -11,9 +11,10 @@ use std::sync::{Mutex, OnceLock};
 
 use super::Watch;
 use super::tracker::{Blocker, Tracker};
-use crate::options::unless_disabled;
 use crate::os::memory::{Direct, Memory};
 use crate::os::{self, Pinned};
+use crate::switches::unless_disabled;
+use crate::trace::feature;
 use crate::{jvmti, warn};
 
 /// Each of the imports takes at most two integers or pointers, and returns one.
@@ -40,7 +41,7 @@ static REBOUND: Mutex<Vec<(usize, u64)>> = Mutex::new(Vec::new());
 static VM_THREAD: AtomicUsize = AtomicUsize::new(0);
 
 pub fn install(watch: &'static Watch) -> Result<(), String> {
-    unless_disabled("hook")?;
+    unless_disabled(feature::HOOK)?;
     let (image, memory) = (watch.vm.image.as_ref().map_err(String::clone)?, watch.vm.memory);
     let old_protocol = watch.threads.is_old_protocol();
     let wanted = |&(import, _): &(usize, u64)| {
@@ -54,10 +55,7 @@ pub fn install(watch: &'static Watch) -> Result<(), String> {
     }
 
     WATCH.get_or_init(|| watch);
-    let libc = os::loaded_at(SHIMS[0] as usize as u64)
-        .as_ref()
-        .and_then(Pinned::new)
-        .ok_or("cannot find the agent's own library")?;
+    let own = Pinned::own().ok_or("cannot find the agent's own library")?;
     let mut rebound = REBOUND.lock().map_err(|_| "the agent has failed before")?;
     for (import, slot) in slots {
         if rebound.contains(&(import, slot)) {
@@ -66,7 +64,7 @@ pub fn install(watch: &'static Watch) -> Result<(), String> {
         let current = memory.pointer(slot).ok_or("cannot read libjvm's imports")?;
         // A slot that is not bound yet leads back into libjvm, to the loader, which would overwrite the shim.
         let target = if image.contains(current) {
-            libc.export(IMPORTS[import]).ok_or("cannot resolve libjvm's imports")?
+            own.export(IMPORTS[import]).ok_or("cannot resolve libjvm's imports")?
         } else {
             current
         };

@@ -4,12 +4,13 @@
 //! goes on it wakes the [`sampler`], which has each late thread [`capture`] its own stack.
 
 mod capture;
+mod gc;
 pub mod hook;
 pub mod sampler;
 mod throttle;
 mod tracker;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -23,13 +24,18 @@ use crate::hotspot::virtual_threads::VirtualThreads;
 use crate::os::memory::Memory;
 use crate::stack::Layouts;
 use capture::Captures;
+use gc::GcClock;
 use tracker::Tracker;
 
 /// How many late threads are followed at once. Another takes the place of each that arrives.
 const MOST_LATE: usize = 32;
 
-/// The address of a `JavaThread`, and the system's id of the thread.
-type ThreadIds = (u64, u64);
+pub struct ThreadIds {
+    /// Of its `JavaThread`.
+    pub address: u64,
+    /// The system's id of it.
+    pub tid: u64,
+}
 
 pub struct Watch {
     vm: &'static HotSpot,
@@ -49,12 +55,13 @@ pub struct Watch {
     threshold_ns: AtomicU64,
     hooked: AtomicBool,
     pub provoking: AtomicBool,
-    gc: GcClock,
+    pub gc: GcClock,
     board: Board,
     sampler: Bell,
     /// Wakes the thread that can ask the JVM what [`Self::unnamed`] threads are called now.
     pub namer: Bell,
-    to_name: (Sender<ThreadIds>, Receiver<ThreadIds>),
+    to_name: Sender<ThreadIds>,
+    unnamed: Receiver<ThreadIds>,
 }
 
 /// What the tracker tells the sampler.
@@ -76,16 +83,9 @@ struct Board {
     late: [AtomicU64; MOST_LATE],
 }
 
-/// Time between JVMTI's GC callbacks, which come on the VM thread and may nest.
-#[derive(Default)]
-struct GcClock {
-    depth: AtomicU64,
-    started_ns: AtomicU64,
-    sum_ns: AtomicU64,
-}
-
 impl Watch {
     pub fn new(vm: &'static HotSpot, events: &'static Events, stubs: &'static Stubs) -> Result<Self, String> {
+        let (to_name, unnamed) = bounded(4 * MOST_LATE);
         let watch = Self {
             vm,
             events,
@@ -104,7 +104,8 @@ impl Watch {
             board: Board::default(),
             sampler: Bell::default(),
             namer: Bell::default(),
-            to_name: bounded(4 * MOST_LATE),
+            to_name,
+            unnamed,
         };
         watch.board.id.store(1, SeqCst);
         Ok(watch)
@@ -161,19 +162,6 @@ impl Watch {
 
     /// Threads that have been late since the last call.
     pub fn unnamed(&self) -> Vec<ThreadIds> {
-        self.to_name.1.try_iter().collect()
-    }
-
-    pub fn gc_started(&self, at_ns: u64) {
-        if self.gc.depth.fetch_add(1, Relaxed) == 0 {
-            self.gc.started_ns.store(at_ns, Relaxed);
-        }
-    }
-
-    pub fn gc_finished(&self, at_ns: u64) {
-        // An attach can come between a start and its finish.
-        if self.gc.depth.fetch_update(Relaxed, Relaxed, |depth| depth.checked_sub(1)) == Ok(1) {
-            self.gc.sum_ns.fetch_add(at_ns.saturating_sub(self.gc.started_ns.load(Relaxed)), Relaxed);
-        }
+        self.unnamed.try_iter().collect()
     }
 }

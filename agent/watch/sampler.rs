@@ -9,13 +9,13 @@ use super::throttle::Throttling;
 use super::{MOST_LATE, Watch};
 use crate::hotspot::natives::Natives;
 use crate::hotspot::stubs::DOWNCALL;
-use crate::options::panic_wanted;
 use crate::os::cgroup::Quota;
 use crate::os::memory::Cached;
 use crate::os::{self, Look};
 use crate::stack::names::name_frames;
 use crate::stack::walk::{Step, Walker};
 use crate::stack::{Position, Registers};
+use crate::switches::panic_wanted;
 use crate::trace::{OsState, Record, Sample, StackEnd, Throttle, VirtualThread};
 use crate::warn;
 
@@ -28,17 +28,24 @@ const IDLE_WHILE_IT_SPINS: Duration = Duration::from_millis(2);
 const IDLE_WITHOUT_HOOK: Duration = Duration::from_millis(1);
 /// A capture is written at most this long after it was taken.
 const COLLECT_AFTER: Duration = Duration::from_millis(5);
+/// A short wait's samples can go out with the writer's next batch. One this long may end in `kill -9`.
+const WRITE_AT_ONCE_NS: u64 = 20_000_000;
 /// Threads looked at in one round.
 const MOST_LOOKS: usize = 8;
 
 /// What the sampler has learnt of a thread in the current wait.
 #[derive(Default)]
 struct Followed {
-    /// When it last looked, and the thread's CPU clock and count of sleeps then.
-    last_look: Option<(u64, Option<u64>, Option<u64>)>,
+    last_look: Option<Counters>,
     /// It is in a foreign function, whose system calls a signal would make fail.
     in_foreign_code: bool,
     mounted: Option<VirtualThread>,
+}
+
+struct Counters {
+    at_ns: u64,
+    cpu_ns: Option<u64>,
+    sleeps: Option<u64>,
 }
 
 struct Sampler {
@@ -47,17 +54,28 @@ struct Sampler {
     throttling: Option<Throttling>,
     /// The last long wait whose throttling has been written.
     accounted: u64,
+    /// The wait that it is following, and when its next look is due.
     safepoint: u64,
     due_ns: u64,
+    /// By the system's id of the thread.
     followed: HashMap<u64, Followed>,
+    panic_wanted: bool,
 }
 
 pub fn run(watch: &'static Watch) {
     watch.sampler.wakes_this_thread();
     let throttling = Quota::find().map(Throttling::new);
     let natives = Natives::new(watch.vm);
-    let mut sampler =
-        Sampler { watch, natives, throttling, accounted: 0, safepoint: 0, due_ns: 0, followed: HashMap::new() };
+    let mut sampler = Sampler {
+        watch,
+        natives,
+        throttling,
+        accounted: 0,
+        safepoint: 0,
+        due_ns: 0,
+        followed: HashMap::new(),
+        panic_wanted: panic_wanted("sampler"),
+    };
     let mut outside = Capture::new();
     loop {
         if watch.threshold_ns.load(SeqCst) == 0 {
@@ -81,11 +99,14 @@ impl Sampler {
                 && !watch.threads.all(memory).any(|thread| watch.is_late(memory, thread));
             tracker.on_pause(watch, memory, (!blocks).then_some(IDLE_WITHOUT_HOOK.as_nanos() as u64));
         }
-        let mut sleep = match () {
-            () if !hooked => IDLE_WITHOUT_HOOK,
-            () if watch.threads.is_old_protocol() => IDLE_WHILE_IT_SPINS,
-            () if self.throttling.is_some() => IDLE_UNDER_QUOTA,
-            () => IDLE,
+        let mut sleep = if !hooked {
+            IDLE_WITHOUT_HOOK
+        } else if watch.threads.is_old_protocol() {
+            IDLE_WHILE_IT_SPINS
+        } else if self.throttling.is_some() {
+            IDLE_UNDER_QUOTA
+        } else {
+            IDLE
         };
 
         let waiting = watch.waiting(memory);
@@ -136,7 +157,7 @@ impl Sampler {
     }
 
     fn look_at_late_threads(&mut self, begin_ns: u64, outside: &mut Capture) {
-        assert!(!panic_wanted("sampler"), "as TTSP_PANIC asks");
+        assert!(!self.panic_wanted, "as TTSP_PANIC asks");
         let (watch, memory) = (self.watch, self.watch.vm.memory);
         for thread in self.late_threads().into_iter().take(MOST_LOOKS) {
             let Some(tid) = watch.threads.tid(memory, thread) else { continue };
@@ -215,8 +236,7 @@ impl Sampler {
             followed.in_foreign_code |= sample.stack.iter().any(|frame| frame.name.contains(DOWNCALL));
         }
         watch.events.record(Record::Sample(Box::new(sample)));
-        // A short wait's samples can go out with the next batch. A long one may end in `kill -9`.
-        if os::now_ns().saturating_sub(capture.begin_ns) > 20_000_000 {
+        if os::now_ns().saturating_sub(capture.begin_ns) > WRITE_AT_ONCE_NS {
             watch.events.writer.ring();
         }
     }
@@ -239,12 +259,12 @@ impl Followed {
     /// foreign function may not: a thread that could be in one is signalled only if it has not slept since the last look.
     fn may_signal(&mut self, tid: u64, look: &Look, may_be_foreign: bool) -> bool {
         let (now_ns, sleeps) = (os::now_ns(), may_be_foreign.then(|| os::sleeps(tid)).flatten());
-        let before = self.last_look.replace((now_ns, look.usage.cpu_ns, sleeps));
+        let before = self.last_look.replace(Counters { at_ns: now_ns, cpu_ns: look.usage.cpu_ns, sleeps });
         self.in_foreign_code |= may_be_foreign && look.state == OsState::Sleeping;
         let kept_running = || {
-            let (then_ns, cpu_then_ns, sleeps_then) = before?;
-            let mostly_on_cpu = || Some(look.usage.cpu_ns?.saturating_sub(cpu_then_ns?) * 2 >= now_ns - then_ns);
-            sleeps.map(|_| sleeps == sleeps_then).or_else(mostly_on_cpu)
+            let then = before?;
+            let mostly_on_cpu = || Some(look.usage.cpu_ns?.saturating_sub(then.cpu_ns?) * 2 >= now_ns - then.at_ns);
+            sleeps.map(|_| sleeps == then.sleeps).or_else(mostly_on_cpu)
         };
         look.state != OsState::Sleeping && !self.in_foreign_code && (!may_be_foreign || kept_running() == Some(true))
     }

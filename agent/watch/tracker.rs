@@ -5,12 +5,12 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-use super::{MOST_LATE, Watch};
+use super::{MOST_LATE, ThreadIds, Watch};
 use crate::events::{Event, Sighting};
 use crate::hotspot::safepoint::{Operation, Stage};
-use crate::options::panic_wanted;
 use crate::os;
 use crate::os::memory::Memory;
+use crate::switches::panic_wanted;
 use crate::trace::{OsState, Safepoint, Seen, Wait};
 
 /// Reading a thread's CPU clock is a system call.
@@ -255,7 +255,7 @@ impl Tracker {
             for late in self.late.iter_mut().filter_map(Option::take).filter(|_| long) {
                 watch.events.send(Event::Late { safepoint: passage.id, late: late.sighting });
                 // If the namer is that far behind, the thread keeps the name that it had.
-                let _ = watch.to_name.0.try_send((late.thread, late.sighting.tid));
+                let _ = watch.to_name.try_send(ThreadIds { address: late.thread, tid: late.sighting.tid });
             }
         }
         if long {
@@ -276,7 +276,7 @@ impl Tracker {
             begin_ns: self.begin_ns,
             reaching_ns: passage.reaching_ns,
             total_ns: reading_ns.saturating_sub(self.begin_ns),
-            gc_ns: Some(watch.gc.sum_ns.swap(0, Relaxed)).filter(|&ns| ns > 0),
+            gc_ns: watch.gc.take_ns(),
             provoked: passage.provoked,
             seen: passage.seen,
             operation: None,
