@@ -43,6 +43,7 @@ pub struct CodeCache {
     size: Field,
     frame_size: Field,
     frame_complete: Field,
+    oop_maps: Option<Field>,
     /// An address from JDK 9 to 22, otherwise an offset.
     code: Field,
 }
@@ -81,6 +82,7 @@ impl CodeCache {
             size: structs.field("CodeBlob::_size")?,
             frame_size: structs.field("CodeBlob::_frame_size")?,
             frame_complete: structs.field("CodeBlob::_frame_complete_offset")?,
+            oop_maps: structs.field("CodeBlob::_oop_maps").ok(),
             code: structs.either("CodeBlob::_code_begin", "CodeBlob::_code_offset")?,
         })
     }
@@ -107,6 +109,11 @@ impl CodeCache {
         };
         let frame_size = 8 * self.frame_size.signed(memory, address)?.clamp(0, 1 << 20) as u64;
         Some(Blob { address, kind, code, frame_size, frame_complete: self.frame_complete.past(memory, address, code)? })
+    }
+
+    /// Whether the blob that holds `pc` is known to have them.
+    pub fn has_oop_maps(&self, memory: &impl Memory, pc: u64) -> bool {
+        self.find(memory, pc).and_then(|blob| self.oop_maps?.pointer(memory, blob.address)).is_some()
     }
 
     /// A segment's byte in the map says how many segments to go back towards the start of its block.

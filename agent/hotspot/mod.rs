@@ -2,6 +2,7 @@
 
 pub(crate) mod calls;
 pub(crate) mod code;
+pub(crate) mod downcalls;
 pub(crate) mod flags;
 pub mod image;
 pub(crate) mod methods;

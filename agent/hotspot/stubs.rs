@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::downcalls::{DOWNCALL, Downcalls};
 
 const CAPACITY: usize = 1024;
-/// The blob through which Java calls a foreign function.
-pub const DOWNCALL: &str = "nep_invoker_blob";
 
 pub struct Stub {
     pub extent: Range<u64>,
@@ -17,19 +17,23 @@ pub struct Stub {
 pub struct Stubs {
     stubs: Box<[OnceLock<Stub>]>,
     count: AtomicUsize,
-    downcalls: AtomicBool,
+    pub downcalls: Downcalls,
 }
 
 impl Default for Stubs {
     fn default() -> Self {
-        Self { stubs: (0..CAPACITY).map(|_| OnceLock::new()).collect(), count: 0.into(), downcalls: false.into() }
+        Self {
+            stubs: (0..CAPACITY).map(|_| OnceLock::new()).collect(),
+            count: 0.into(),
+            downcalls: Downcalls::default(),
+        }
     }
 }
 
 impl Stubs {
     pub fn add(&self, name: &str, extent: Range<u64>) {
         if name.contains(DOWNCALL) {
-            self.downcalls.store(true, Ordering::Relaxed);
+            self.downcalls.add(extent.start);
         }
         // These come without end, each alone in a blob that names it or in one that needs no finer name.
         let endless = ["adapters", "I2C", "table stub", "table chunks", DOWNCALL, "upcall", "Upcall"];
@@ -47,10 +51,5 @@ impl Stubs {
     pub fn find(&self, pc: u64) -> Option<&Stub> {
         let holding = self.stubs.iter().filter_map(OnceLock::get).filter(|stub| stub.extent.contains(&pc));
         holding.min_by_key(|stub| stub.extent.end - stub.extent.start)
-    }
-
-    /// Whether the application calls foreign functions. A critical one can make system calls in `_thread_in_Java`.
-    pub fn has_downcalls(&self) -> bool {
-        self.downcalls.load(Ordering::Relaxed)
     }
 }

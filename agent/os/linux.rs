@@ -46,9 +46,39 @@ pub fn send_signal(tid: u64, signal: c_int) -> bool {
     unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), tid as c_int, signal) == 0 }
 }
 
+/// The kernel's encoding of one thread's scheduler clock, which needs no `pthread_t` that might be stale.
+fn cpu_clock(tid: u64) -> libc::clockid_t {
+    (!(tid as libc::clockid_t) << 3) | 6
+}
+
 pub fn cpu_ns(tid: u64) -> Option<u64> {
-    // The kernel's encoding of one thread's scheduler clock, which needs no `pthread_t` that might be stale.
-    read_clock((!(tid as libc::clockid_t) << 3) | 6)
+    read_clock(cpu_clock(tid))
+}
+
+/// A timer on a thread's CPU clock. It expires at the next scheduler tick that finds the thread running, and the
+/// kernel raises its signal on the way back to user mode, where there is no system call to interrupt.
+pub struct Alarm(c_int);
+
+impl Alarm {
+    pub fn set(tid: u64, signal: c_int) -> Option<Self> {
+        // SAFETY: both structures are valid when zeroed, and the kernel only reads them and writes the timer's id.
+        // These are bare system calls because older C libraries keep their wrappers in librt.
+        unsafe {
+            let (mut event, mut time, mut id): (libc::sigevent, libc::itimerspec, c_int) = std::mem::zeroed();
+            (event.sigev_notify, event.sigev_notify_thread_id) = (libc::SIGEV_THREAD_ID, tid as c_int);
+            (event.sigev_signo, time.it_value.tv_nsec) = (signal, 1);
+            let created = libc::syscall(libc::SYS_timer_create, cpu_clock(tid), &raw const event, &raw mut id) == 0;
+            let alarm = created.then(|| Self(id))?;
+            (libc::syscall(libc::SYS_timer_settime, id, 0, &raw const time, 0usize) == 0).then_some(alarm)
+        }
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        // SAFETY: the timer is this value's own.
+        unsafe { libc::syscall(libc::SYS_timer_delete, self.0) };
+    }
 }
 
 /// Makes only system calls, so a signal handler may call it.
@@ -73,13 +103,6 @@ fn task_file(tid: u64, name: &str) -> Option<String> {
 
 pub fn thread_name(tid: u64) -> Option<String> {
     task_file(tid, "comm")
-}
-
-/// How often the thread has gone to sleep.
-pub fn sleeps(tid: u64) -> Option<u64> {
-    task_file(tid, "status")?
-        .lines()
-        .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse().ok())
 }
 
 pub fn look_at(tid: u64) -> Option<Look> {

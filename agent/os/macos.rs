@@ -56,6 +56,15 @@ pub fn send_signal(tid: u64, signal: c_int) -> bool {
     }
 }
 
+/// There are no timers on a thread's CPU clock, so the signal goes at once, to a thread that is running.
+pub struct Alarm;
+
+impl Alarm {
+    pub fn set(tid: u64, signal: c_int) -> Option<Self> {
+        (info(tid)?.pth_run_state == libc::TH_STATE_RUNNING && send_signal(tid, signal)).then_some(Self)
+    }
+}
+
 fn info(tid: u64) -> Option<libc::thread_extended_info> {
     let mut info = MaybeUninit::<libc::thread_extended_info>::zeroed();
     let mut count = libc::THREAD_EXTENDED_INFO_COUNT;
@@ -86,11 +95,6 @@ pub fn thread_name(tid: u64) -> Option<String> {
     let name = info(tid)?.pth_name.map(|byte| byte as u8);
     let name = CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy();
     Some(name.strip_prefix("Java: ").unwrap_or(&name).to_owned())
-}
-
-/// macOS does not count how often a thread has gone to sleep.
-pub fn sleeps(_: u64) -> Option<u64> {
-    None
 }
 
 pub fn look_at(tid: u64) -> Option<Look> {

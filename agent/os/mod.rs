@@ -15,8 +15,7 @@ use std::ffi::CStr;
 
 pub use loader::{Loaded, Pinned, loaded_at};
 pub use platform::{
-    ADDRESS_BITS, CLOCK_IMPORT, SEMAPHORE_IMPORT, clock_reading, cpu_ns, current_tid, look_at, own_usage, sleeps,
-    thread_name,
+    ADDRESS_BITS, CLOCK_IMPORT, SEMAPHORE_IMPORT, clock_reading, cpu_ns, current_tid, look_at, own_usage, thread_name,
 };
 
 use crate::stack::Cpu;

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::platform;
-pub use super::platform::registers;
+pub use super::platform::{Alarm, registers};
 
 pub type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
@@ -23,15 +23,23 @@ impl Signal {
         Some(Self { number: AtomicI32::new(install(handler)?), handler })
     }
 
+    /// Sends it at once, if it is still `wanted` at the last moment. It ends a sleep that begins before it arrives.
+    pub fn send(&self, tid: u64, wanted: impl FnOnce() -> bool) -> bool {
+        self.number().is_some_and(|number| wanted() && platform::send_signal(tid, number))
+    }
+
+    /// Sends it when it can interrupt no system call, which may be milliseconds later. Dropping the alarm calls it off.
+    pub fn send_gently(&self, tid: u64) -> Option<Alarm> {
+        Alarm::set(tid, self.number()?)
+    }
+
     /// If the application has since taken the signal, it keeps it, and the agent moves to another.
-    pub fn send(&self, tid: u64) -> bool {
-        let mut number = self.number.load(Ordering::Relaxed);
-        if handler_of(number) != Some(self.handler as usize) {
-            let Some(other) = install(self.handler) else { return false };
-            self.number.store(other, Ordering::Relaxed);
-            number = other;
+    fn number(&self) -> Option<c_int> {
+        let number = self.number.load(Ordering::Relaxed);
+        if handler_of(number) == Some(self.handler as usize) {
+            return Some(number);
         }
-        platform::send_signal(tid, number)
+        install(self.handler).inspect(|&other| self.number.store(other, Ordering::Relaxed))
     }
 }
 

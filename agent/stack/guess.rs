@@ -3,7 +3,7 @@
 use super::Position;
 use super::walk::{Step, Walker};
 use crate::hotspot::code::{Blob, BlobKind};
-use crate::hotspot::stubs::DOWNCALL;
+use crate::hotspot::downcalls::DOWNCALL;
 use crate::os::ADDRESS_BITS;
 use crate::os::memory::Memory;
 
@@ -82,7 +82,7 @@ impl<M: Memory> Walker<'_, M> {
         let framed = stub_code.is_some_and(self.layouts.cpu.builds_frame);
         let (before, after) = if framed { (None, Some(leaf)) } else { (Some(leaf), None) };
         // A foreign function need not keep frame pointers, and the chain would then skip the frame that tells of it.
-        let foreign = blob.is_none() && self.stubs.has_downcalls();
+        let foreign = blob.is_none() && self.stubs.downcalls.exist();
         let downcall = self.scan(above.clone(), if foreign { MOST_SCANNED_WORDS } else { 0 }).filter(|guess| {
             let blob = self.layouts.code.find(self.memory, guess.at.pc);
             matches!(blob, Some(Blob { kind: BlobKind::Stub(name), .. }) if name.contains(DOWNCALL))

@@ -130,11 +130,11 @@ impl Captures {
         })
     }
 
-    /// Signals the thread, unless it has yet to answer an earlier request.
-    pub fn request(&self, safepoint: u64, begin_ns: u64, thread: u64, tid: u64, os_state: OsState) -> bool {
+    /// Sets a slot aside and returns the signal to send, unless the thread has yet to answer an earlier request.
+    pub fn request(&self, safepoint: u64, begin_ns: u64, thread: u64, tid: u64, os_state: OsState) -> Option<&Signal> {
         if self.slots.iter().any(|slot| [BUSY, REQUESTED].map(|state| tid * 4 + state).contains(&slot.tag.load(SeqCst)))
         {
-            return false;
+            return None;
         }
         let claimed = self.slots.iter().zip(&self.requested_in).any(|(slot, requested_in)| {
             slot.with(FREE, tid, |capture| {
@@ -144,7 +144,7 @@ impl Captures {
                 REQUESTED
             })
         });
-        claimed && self.signal.send(tid)
+        claimed.then_some(&self.signal)
     }
 
     /// Whether a capture of the thread is on its way or waiting to be collected.

@@ -160,6 +160,17 @@ impl Watch {
         waited_for && !may_be_queueing()
     }
 
+    /// Whether a thread has yet to block or to enter native code. Its state shows that before the VM thread's books do.
+    fn is_running(&self, memory: &impl Memory, thread: u64) -> bool {
+        self.threads.state(memory, thread).is_some_and(|state| !state.is_safe())
+    }
+
+    /// Whether a late thread may be in a foreign function, whose system calls a plain signal would make fail.
+    fn may_be_in_foreign_code(&self, memory: &impl Memory, thread: u64) -> bool {
+        self.stubs.downcalls.may_be_critical()
+            && self.threads.state(memory, thread).is_none_or(|state| state.is_in_java())
+    }
+
     /// Threads that have been late since the last call.
     pub fn unnamed(&self) -> Vec<ThreadIds> {
         self.unnamed.try_iter().collect()

@@ -8,9 +8,9 @@ use super::capture::Capture;
 use super::throttle::Throttling;
 use super::{MOST_LATE, Watch};
 use crate::hotspot::natives::Natives;
-use crate::hotspot::stubs::DOWNCALL;
 use crate::os::cgroup::Quota;
 use crate::os::memory::Cached;
+use crate::os::signal::{Alarm, Signal};
 use crate::os::{self, Look};
 use crate::stack::names::name_frames;
 use crate::stack::walk::{Step, Walker};
@@ -36,16 +36,10 @@ const MOST_LOOKS: usize = 8;
 /// What the sampler has learnt of a thread in the current wait.
 #[derive(Default)]
 struct Followed {
-    last_look: Option<Counters>,
-    /// It is in a foreign function, whose system calls a signal would make fail.
-    in_foreign_code: bool,
+    looked: bool,
+    /// The signal that is on its way, if it was sent gently.
+    alarm: Option<Alarm>,
     mounted: Option<VirtualThread>,
-}
-
-struct Counters {
-    at_ns: u64,
-    cpu_ns: Option<u64>,
-    sleeps: Option<u64>,
 }
 
 struct Sampler {
@@ -109,6 +103,9 @@ impl Sampler {
             IDLE
         };
 
+        if let Some(layouts) = watch.layouts.get() {
+            watch.stubs.downcalls.examine(&layouts.code, memory);
+        }
         let waiting = watch.waiting(memory);
         if let Some(safepoint) = waiting {
             let begin_ns = watch.board.begin_ns.load(SeqCst);
@@ -124,6 +121,7 @@ impl Sampler {
                 self.due_ns = now_ns + now_ns.saturating_sub(begin_ns).max(watch.threshold_ns.load(Relaxed));
             }
         } else {
+            self.followed.values_mut().for_each(|followed| followed.alarm = None);
             self.account_for_throttling();
         }
         if self.collect() {
@@ -139,9 +137,7 @@ impl Sampler {
 
     fn late_threads(&self) -> Vec<u64> {
         let (watch, memory) = (self.watch, self.watch.vm.memory);
-        let running = |&thread: &u64| {
-            watch.threads.state(memory, thread).is_some_and(|state| !state.is_safe()) && watch.is_late(memory, thread)
-        };
+        let running = |&thread: &u64| watch.is_running(memory, thread) && watch.is_late(memory, thread);
         if watch.board.late_in.load(SeqCst) == self.safepoint {
             watch
                 .board
@@ -162,7 +158,6 @@ impl Sampler {
         for thread in self.late_threads().into_iter().take(MOST_LOOKS) {
             let Some(tid) = watch.threads.tid(memory, thread) else { continue };
             let Some(look) = os::look_at(tid) else { continue };
-            let in_java = watch.threads.state(memory, thread).is_some_and(|state| state.is_in_java());
             let mounted =
                 watch.virtual_threads.get().and_then(|virtual_threads| virtual_threads.mounted_on(memory, thread));
             if watch.waiting(memory) != Some(self.safepoint) {
@@ -170,17 +165,22 @@ impl Sampler {
             }
             let followed = self.followed.entry(tid).or_default();
             followed.mounted = followed.mounted.take().or(mounted);
-            let first_look = followed.last_look.is_none();
-            let may_signal = followed.may_signal(tid, &look, in_java && watch.stubs.has_downcalls());
+            let first_look = !std::mem::replace(&mut followed.looked, true);
             let Some(captures) = watch.captures.get() else {
                 self.look_from_outside(begin_ns, thread, tid, Look { stopped_at: None, ..look }, outside);
                 continue;
             };
             // The tracker has only just had a running thread capture itself.
             let captured = first_look && look.state == OsState::Running && captures.holds(tid);
-            let requested =
-                captured || (may_signal && captures.request(self.safepoint, begin_ns, thread, tid, look.state));
-            if !requested {
+            let send = |signal: &Signal| {
+                if !watch.may_be_in_foreign_code(memory, thread) {
+                    return signal.send(tid, || watch.is_running(memory, thread));
+                }
+                followed.alarm = signal.send_gently(tid);
+                followed.alarm.is_some()
+            };
+            let request = || captures.request(self.safepoint, begin_ns, thread, tid, look.state).is_some_and(send);
+            if !captured && (look.state == OsState::Sleeping || !request()) {
                 self.look_from_outside(begin_ns, thread, tid, look, outside);
             }
         }
@@ -209,13 +209,13 @@ impl Sampler {
 
     fn write(&mut self, capture: &Capture) {
         let watch = self.watch;
-        let followed = self.followed.get_mut(&capture.tid).filter(|_| capture.safepoint == self.safepoint);
+        let followed = self.followed.get(&capture.tid).filter(|_| capture.safepoint == self.safepoint);
         let mut sample = Sample {
             safepoint: capture.safepoint,
             at_ns: capture.at_ns,
             waited_ns: capture.at_ns.saturating_sub(capture.begin_ns),
             tid: capture.tid,
-            virtual_thread: followed.as_ref().and_then(|followed| followed.mounted.clone()),
+            virtual_thread: followed.and_then(|followed| followed.mounted.clone()),
             state: capture.state.name().into(),
             os_state: Some(capture.os_state),
             usage: capture.usage,
@@ -231,9 +231,6 @@ impl Sampler {
             if snapshot.anchor.is_none() && !capture.state.is_in_java() {
                 sample.stack_end = StackEnd::Root;
             }
-        }
-        if let Some(followed) = followed {
-            followed.in_foreign_code |= sample.stack.iter().any(|frame| frame.name.contains(DOWNCALL));
         }
         watch.events.record(Record::Sample(Box::new(sample)));
         if os::now_ns().saturating_sub(capture.begin_ns) > WRITE_AT_ONCE_NS {
@@ -251,21 +248,5 @@ impl Sampler {
             self.watch.events.record(Record::Throttle(Throttle { safepoint, throttled_ns }));
         }
         throttling.read_now_and_then();
-    }
-}
-
-impl Followed {
-    /// A signal makes a blocking system call fail. Java code makes none, and the JVM repeats its own, but a critical
-    /// foreign function may not: a thread that could be in one is signalled only if it has not slept since the last look.
-    fn may_signal(&mut self, tid: u64, look: &Look, may_be_foreign: bool) -> bool {
-        let (now_ns, sleeps) = (os::now_ns(), may_be_foreign.then(|| os::sleeps(tid)).flatten());
-        let before = self.last_look.replace(Counters { at_ns: now_ns, cpu_ns: look.usage.cpu_ns, sleeps });
-        self.in_foreign_code |= may_be_foreign && look.state == OsState::Sleeping;
-        let kept_running = || {
-            let then = before?;
-            let mostly_on_cpu = || Some(look.usage.cpu_ns?.saturating_sub(then.cpu_ns?) * 2 >= now_ns - then.at_ns);
-            sleeps.map(|_| sleeps == then.sleeps).or_else(mostly_on_cpu)
-        };
-        look.state != OsState::Sleeping && !self.in_foreign_code && (!may_be_foreign || kept_running() == Some(true))
     }
 }

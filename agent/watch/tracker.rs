@@ -219,8 +219,10 @@ impl Tracker {
         for late in self.still_late().filter(|late| at_ns > late.sighting.first_ns) {
             if late.cpu_used_ns().is_some_and(|ns| ns * 2 >= at_ns - late.sighting.first_ns)
                 && watch.waiting(memory) == Some(id)
+                && !watch.may_be_in_foreign_code(memory, late.thread)
+                && let Some(signal) = captures.request(id, begin_ns, late.thread, late.sighting.tid, OsState::Running)
             {
-                captures.request(id, begin_ns, late.thread, late.sighting.tid, OsState::Running);
+                signal.send(late.sighting.tid, || watch.is_running(memory, late.thread));
             }
         }
     }

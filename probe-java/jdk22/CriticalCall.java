@@ -8,9 +8,13 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
-/** A long foreign call that is marked critical, so the thread stays in Java. With -Dsleep=true it sleeps. Size: MiB. */
+/**
+ * A long foreign call that is marked critical, so the thread stays in Java. Size: MiB.
+ *
+ * <p>With {@code -Dsleep=MICROSECONDS} it works briefly and then sleeps, over and over. A signal would end a sleep early.
+ */
 public final class CriticalCall {
-    private static final boolean SLEEP = Boolean.getBoolean("sleep");
+    private static final int SLEEP_US = Integer.getInteger("sleep", 0);
     private static final MethodHandle MEMSET = link("memset", FunctionDescriptor.ofVoid(ADDRESS, JAVA_INT, JAVA_LONG));
     private static final MethodHandle USLEEP = link("usleep", FunctionDescriptor.of(JAVA_INT, JAVA_INT));
     private static MemorySegment memory;
@@ -26,9 +30,8 @@ public final class CriticalCall {
 
     static void call(int size) {
         try {
-            if (!SLEEP || size < Probe.MIB) {
-                MEMSET.invokeExact(memory, 1, (long) size); // LATE
-            } else if ((int) USLEEP.invokeExact(size >> 14) != 0) {
+            MEMSET.invokeExact(memory, 1, (long) size); // LATE
+            if (SLEEP_US > 0 && size >= Probe.MIB && (int) USLEEP.invokeExact(SLEEP_US) != 0) {
                 System.out.println("usleep failed");
             }
         } catch (Throwable e) {
