@@ -8,12 +8,24 @@ use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    let name = match ["OS", "ARCH", "ENV"].map(|key| variable(&format!("CARGO_CFG_TARGET_{key}"))).join(" ").trim_end()
+    {
+        "linux x86_64 gnu" | "linux aarch64 gnu" => "libttsp.so",
+        "macos aarch64" => {
+            // By default the library would carry the path that it was built at.
+            println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libttsp.dylib");
+            "libttsp.dylib"
+        }
+        other => {
+            println!("cargo::error=ttsp runs on Linux with glibc (x86-64, aarch64) and macOS (arm64), not on {other}");
+            return;
+        }
+    };
     // The nested build runs this script too, without the feature.
     if env::var_os("CARGO_FEATURE_CLI").is_none() {
         return;
     }
     let out_dir = PathBuf::from(variable("OUT_DIR"));
-    let name = if variable("CARGO_CFG_TARGET_OS") == "macos" { "libttsp.dylib" } else { "libttsp.so" };
 
     // Clippy links nothing, and Cargo gives its runs an OUT_DIR of their own. `cargo check` shares one with `cargo build`.
     let linting = env::var("RUSTC_WORKSPACE_WRAPPER").is_ok_and(|wrapper| wrapper.contains("clippy-driver"));

@@ -6,6 +6,7 @@ mod rig;
 
 use std::collections::HashSet;
 
+use rig::support::trace::records;
 use rig::support::{agent_flag, jdk, run, scratch};
 use ttsp::trace::{Record, StackEnd};
 
@@ -42,7 +43,7 @@ fn soak(name: &str, flags: &[&str], seconds: f64, idle_threads: u32, mode: &str,
     assert!(mode != "steady" || end[0] <= halfway[0] + JVM_GROWTH_KIB, "{name}: memory grew: {halfway:?} {end:?}");
 
     let (mut safepoints, mut sampled) = (0, HashSet::new());
-    for record in rig::records(&trace) {
+    for record in records(&trace) {
         match record {
             Record::Safepoint(_) => safepoints += 1,
             Record::Sample(sample) if !sample.stack.is_empty() => {

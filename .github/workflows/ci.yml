@@ -42,5 +42,5 @@ jobs:
           distribution: temurin
           java-version: ${{ matrix.jdk }}
       - run: cargo run --locked -- doctor
-      - run: cargo test --locked
+      - run: .ci/test
         if: ${{ !cancelled() }}

@@ -10,6 +10,8 @@ use crate::trace::{Frame, FrameKind, Sample, StackEnd, VirtualThread};
 
 /// The oldest frame of a virtual thread. Below it are its carrier's.
 const CONTINUATION_ENTRY: &str = "jdk.internal.vm.Continuation.enterSpecial";
+/// In bytes of bytecode: the call and the cast that follows it.
+const CLONE_REACH: u32 = 6;
 
 /// Fills in the stack of `sample`. `native` names an address in C or C++.
 pub fn name_frames(
@@ -51,7 +53,18 @@ pub fn name_frames(
         sample.stack.push(frame);
     }
     let innermost = walk.steps.iter().find_map(|step| if let Step::Java(scope, _) = step { Some(scope) } else { None });
-    sample.call = innermost.and_then(|scope| layouts.call_at(memory, *scope));
+    let copying = walk.steps.iter().any(|step| matches!(step, Step::Stub(name) if name.contains("arraycopy")));
+    sample.call = innermost.and_then(|&scope| {
+        layouts.call_at(memory, scope).or_else(|| copying.then(|| clone_near(layouts, memory, scope))?)
+    });
+}
+
+/// A compiled clone calls the same stub as `System.arraycopy`, and is described by a bytecode beside its own.
+fn clone_near(layouts: &Layouts, memory: &impl Memory, scope: Scope) -> Option<String> {
+    let bci = scope.bci?;
+    let near = (bci.saturating_sub(CLONE_REACH)..=bci.saturating_add(CLONE_REACH))
+        .map(|bci| Scope { bci: Some(bci), ..scope });
+    near.filter_map(|scope| layouts.call_at(memory, scope)).find(|call| call == "java.lang.Object.clone")
 }
 
 fn java_frame(layouts: &Layouts, memory: &impl Memory, scope: Scope) -> Option<Frame> {

@@ -11,12 +11,11 @@ use std::process::Command;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
-use support::{Finished, jdk};
-use ttsp::trace::Record;
+use support::{Finished, in_repository, jdk};
 
 /// `java` with the probes and `benches/java/NAME.java` on its class path. The class is still to be named.
 pub fn java_with(name: &str) -> Command {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/java/{name}.java"));
+    let source = in_repository(&format!("benches/java/{name}.java"));
     let mut java = jdk().java();
     java.arg("-cp").arg(std::env::join_paths([&jdk().compile(&[source], &[]), jdk().probes()]).unwrap());
     java
@@ -40,10 +39,6 @@ pub fn async_profiler(options: &str, output: &Path) -> String {
             .success();
     }
     format!("-agentpath:{}=start,quiet,ttsp{options},jfr,file={}", library.display(), output.display())
-}
-
-pub fn records(trace: &Path) -> Vec<Record> {
-    std::fs::read_to_string(trace).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// The value of `--name=VALUE` on the command line.

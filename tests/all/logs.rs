@@ -6,12 +6,12 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, agent_flag, jdk, report_json, run, scratch, ttsp};
+use crate::support::{Finished, agent_flag, in_repository, jdk, report_json, run, scratch, ttsp};
 
 const SERIAL: &str = "-XX:+UseSerialGC";
 
 fn stops(flags: &[String], rounds: u32) -> String {
-    let classes = jdk().compile(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/all/java/Stops.java")], &[]);
+    let classes = jdk().compile(&[in_repository("tests/all/java/Stops.java")], &[]);
     let mut java = Command::new(jdk().tool("java"));
     java.env_remove("JAVA_TOOL_OPTIONS").args(["-Xmx96m", "-Xbatch", "-cp"]).arg(classes).args(flags);
     run(java.args(["Stops", &rounds.to_string()])).success().stdout

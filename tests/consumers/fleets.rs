@@ -6,15 +6,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::in_repository;
+use crate::documented;
 use crate::recording::{Recording, Stall};
 use crate::support::{Finished, Running, scratch, ttsp, wait_until};
-
-fn documented(language: &str) -> Vec<String> {
-    let page = fs::read_to_string(in_repository("docs/fleets.md")).unwrap();
-    let fence = format!("```{language}\n");
-    page.split(&fence).skip(1).map(|block| block.split("```").next().unwrap().into()).collect()
-}
 
 fn free_address() -> String {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
@@ -72,7 +66,7 @@ fn prometheus_answers_the_p99_of_a_followed_trace() {
     assert_eq!(hostile["metric"]["app"], "a\"b\\");
 
     recording.quiet(90).stalls(10, &stall).save(traces.path());
-    let [p99, by_cause] = &documented("promql")[..] else { panic!("expected two queries") };
+    let [p99, by_cause] = &documented("docs/fleets.md", "promql")[..] else { panic!("expected two queries") };
     // The stalls fall in the bucket from 100 to 250 ms.
     assert_eq!(answer(p99, &|seconds| (0.1..=0.25).contains(&seconds))["metric"]["app"], "shop");
     assert_eq!(answer(&format!("topk(1, {by_cause})"), &|share| share > 0.0)["metric"]["cause"], "counted_loop");
@@ -93,7 +87,7 @@ fn duckdb_ranks_a_folder_of_traces() {
     fs::write(&live, fs::read_to_string(&live).unwrap() + "{\"type\":\"safepoint\",\"id\":2,\"be").unwrap();
     Finished::of(ttsp().args(["report", "-o", "fleet.json", "traces"]).current_dir(directory.path())).success();
 
-    let answers = documented("sql").into_iter().map(|sql| {
+    let answers = documented("docs/fleets.md", "sql").into_iter().map(|sql| {
         let finished = Finished::of(Command::new("duckdb").args(["-json", "-c", &sql]).current_dir(directory.path()));
         serde_json::from_str(&finished.success().stdout).unwrap()
     });

@@ -1,4 +1,4 @@
-//! Reports, read by the programs that users read them with, and the loop from finding to proof on real JVMs.
+//! Reports, read by the programs that users read them with; the manual's commands; the loop from finding to proof.
 
 #[path = "../all/reports/recording.rs"]
 #[allow(dead_code)]
@@ -8,11 +8,12 @@ mod recording;
 mod support;
 
 mod fleets;
+mod manual;
 mod page;
 mod proof;
 
-use std::path::{Path, PathBuf};
-
-fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+/// The code blocks in one language on a page of the manual.
+fn documented(page: &str, language: &str) -> Vec<String> {
+    let page = std::fs::read_to_string(support::in_repository(page)).unwrap();
+    page.split(&format!("```{language}\n")).skip(1).map(|block| block.split("```").next().unwrap().into()).collect()
 }

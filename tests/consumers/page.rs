@@ -5,9 +5,8 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
 
-use crate::in_repository;
 use crate::recording::{MS, Recording, Stall};
-use crate::support::{run, scratch, ttsp};
+use crate::support::{in_repository, run, scratch, ttsp};
 
 fn browse(scenario: &str, input: &Path) {
     let directory = scratch();

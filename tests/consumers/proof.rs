@@ -6,8 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::in_repository;
-use crate::support::{Finished, agent_flag, jdk, late_line, report_json, run, scratch, take_turn, ttsp};
+use crate::support::{Finished, agent_flag, in_repository, jdk, late_line, report_json, run, scratch, take_turn, ttsp};
 
 /// H2, with a database that holds the BLOB.
 struct BlobServer {

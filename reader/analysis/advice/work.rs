@@ -21,6 +21,12 @@ pub const IN_CHUNKS: &str =
 /// The first match wins.
 const WORKS: &[Work] = &[
     Work {
+        marks: &["Unsafe.freeMemory"],
+        title: "Freeing a large direct buffer",
+        code: "reuse the buffer, or allocate several small ones.",
+        on_heap: false,
+    },
+    Work {
         marks: &["DirectByteBuffer.<init>", "allocateDirect"],
         title: "Zeroing a large direct buffer",
         code: "reuse the buffer, or allocate several small ones.",

@@ -1,12 +1,13 @@
 //! Each probe gets its known answer, and the recommended fix cures it.
 
 use serde_json::Value;
+use ttsp::trace::Record;
 
 use super::probe::{Outcome, Probe, WORKER, blames_marked_line, has, has_frame};
 use super::{puppet, records, tell};
 use crate::support::{Running, jdk, report_json, scratch, wait_until};
 
-const FIXED: &[&str] = &["-Dfixed=true"];
+pub const FIXED: &[&str] = &["-Dfixed=true"];
 
 fn workers_fault(stall: &Value) -> bool {
     stall["noise"] == false && stall["culprits"][0]["thread"] == WORKER
@@ -44,7 +45,7 @@ fn counted_loop(line: &str, source: &str, frame: &str) -> Outcome {
 }
 
 #[track_caller]
-fn cured_by_chunks(line: &str, source: &str, activities: &[&str], frame: &str) {
+pub fn cured_by_chunks(line: &str, source: &str, activities: &[&str], frame: &str) {
     let probe = Probe::new(line);
     let outcome = expect_code(&probe, source, activities, frame);
     probe.expect_cure(&outcome, FIXED, workers_fault);
@@ -101,23 +102,41 @@ fn a_big_comparison() {
 }
 
 #[test]
-fn a_big_digest() {
-    // JDK 8 has no stub for it.
-    if jdk().version > 8 {
-        cured_by_chunks("-XX:+UseG1GC BigDigest 6 48", "BigDigest.java", &["intrinsic"], "MessageDigest.update");
+fn a_big_allocation() {
+    let line = "-XX:+UseG1GC -DnoSpinner=true BigAllocation 12 256";
+    cured_by_chunks(line, "BigAllocation.java", &["vm_runtime", "intrinsic"], "new byte[]");
+}
+
+#[test]
+fn a_big_clone_in_the_vm_or_compiled_in_place() {
+    let line = "-XX:+UseG1GC -DnoGc=true -DnoSpinner=true BigClone 6 96";
+    for compiler in ["-XX:TieredStopAtLevel=1", "-Xbatch -XX:PerMethodTrapLimit=0 -XX:PerBytecodeTrapLimit=0"] {
+        cured_by_chunks(
+            &format!("{compiler} {line}"),
+            "BigClone.java",
+            &["vm_runtime", "intrinsic"],
+            "java.lang.Object.clone",
+        );
     }
 }
 
 #[test]
-fn a_big_allocation_or_clone() {
-    let either = &["vm_runtime", "intrinsic"];
-    cured_by_chunks("-XX:+UseG1GC -DnoSpinner=true BigAllocation 12 256", "BigAllocation.java", either, "new byte[]");
-    cured_by_chunks(
-        "-XX:+UseG1GC -DnoGc=true -DnoSpinner=true BigClone 6 96",
-        "BigClone.java",
-        either,
-        "java.lang.Object.clone",
-    );
+fn a_big_direct_buffer() {
+    let probe = Probe::new("-XX:+UseG1GC -DnoSpinner=true BigBuffer 12 256");
+    let on_threads =
+        |outcome: &Outcome| outcome.findings().filter(|stall| stall["waited_for"] == "thread").cloned().collect();
+    // JDK 25 clears it in chunks.
+    if jdk().version >= 25 {
+        let stalls: Vec<Value> = on_threads(&probe.once(&[]));
+        return assert_eq!(stalls.iter().find(|stall| has_frame(stall, "setMemory")), None);
+    }
+    // Whichever thread frees the last buffer holds a safepoint up too.
+    let outcome = probe.expect(on_threads, |stall| {
+        has_frame(stall, "Unsafe.freeMemory")
+            || (blames_marked_line(stall, "BigBuffer.java") && has_frame(stall, "ByteBuffer.allocateDirect"))
+    });
+    assert!(outcome.report["findings"].to_string().contains("a large direct buffer"), "{}", outcome.report["findings"]);
+    probe.expect_cure(&outcome, FIXED, |stall| stall["noise"] == false && stall["waited_for"] == "thread");
 }
 
 /// macOS does not count a thread's faults.
@@ -154,27 +173,6 @@ fn a_mapped_file() {
     probe.expect_cure(&outcome, FIXED, workers_fault);
 }
 
-#[test]
-fn a_critical_downcall() {
-    if jdk().version >= 22 {
-        let line = "--enable-native-access=ALL-UNNAMED -XX:+UseG1GC CriticalCall 6 512";
-        cured_by_chunks(line, "jdk22/CriticalCall.java", &["critical_native"], "nep_invoker_blob");
-
-        let sleeping = Probe::new("--enable-native-access=ALL-UNNAMED -Dsleep=true CriticalCall 20 256");
-        let outcome = sleeping.expect_findings(|stall| stall["culprits"][0]["thread"] == WORKER);
-        assert!(!outcome.finished.stdout.contains("usleep failed"));
-    }
-}
-
-#[test]
-fn a_virtual_thread() {
-    if jdk().version >= 21 {
-        Probe::new("-XX:+UseG1GC VirtualCopy 6 256").expect_findings(|stall| {
-            blames_marked_line(stall, "jdk21/VirtualCopy.java") && stall["culprits"][0]["activity"] == "intrinsic"
-        });
-    }
-}
-
 #[cfg(target_os = "linux")]
 #[test]
 fn starved_threads_are_no_finding() {
@@ -185,78 +183,6 @@ fn starved_threads_are_no_finding() {
         stall["culprits"][0]["activity"] == "java" && has(&stall["culprits"][0]["slowed_by"], "cpu_starved")
     });
     probe.expect_cure(&outcome, FIXED, |_| true);
-}
-
-/// Up to JDK 12, none of these is part of the wait that HotSpot reports.
-mod before_the_polls_are_armed {
-    use super::*;
-
-    /// Other causes come up too, and rightly: these probes keep the machine busy.
-    #[track_caller]
-    fn expect_most(probe: Probe, waited_for: &str) {
-        let is_it = |stall: &Value| stall["waited_for"] == waited_for;
-        let outcome = probe.expect(
-            |outcome| outcome.findings().filter(|stall| stall["waited_for"] != "thread").cloned().collect(),
-            is_it,
-        );
-        assert!(
-            outcome
-                .stalls()
-                .iter()
-                .filter(|stall| is_it(stall))
-                .all(|stall| stall["culprits"] == serde_json::json!([]))
-        );
-        probe.expect_cure(&outcome, FIXED, is_it);
-    }
-
-    #[test]
-    fn slow_gc_workers() {
-        let generational = if jdk().version < 23 { "-XX:+ZGenerational" } else { "" };
-        if jdk().version >= 21 {
-            let line = format!("-XX:+UseZGC {generational} SlowGcWorkers 3 8");
-            expect_most(Probe { options: ",provoke=5ms", threshold: "20ms", ..Probe::new(line) }, "gc_workers");
-        }
-    }
-
-    #[test]
-    fn bursts_of_thread_starts() {
-        // This undoes what newer JDKs do to ease it.
-        let uneased = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:-UseThreadsLockThrottleLock";
-        if jdk().version >= 13 {
-            expect_most(
-                Probe { threshold: "2ms", ..Probe::new(format!("{uneased} -XX:+UseSerialGC ThreadBursts 60 1000")) },
-                "threads_lock",
-            );
-        }
-    }
-
-    #[cfg(target_os = "linux")]
-    #[test]
-    fn a_vm_thread_without_a_cpu() {
-        let lowest_priority = |java: &mut std::process::Command| {
-            let mut jvm = Running::start(java);
-            jvm.wait_for_line("started");
-            let mut tasks = std::fs::read_dir(format!("/proc/{}/task", jvm.pid())).unwrap().map(|task| task.unwrap());
-            let task =
-                tasks.find(|task| std::fs::read(task.path().join("comm")).is_ok_and(|name| name == b"VM Thread\n"));
-            let tid = rustix::process::Pid::from_raw(task.unwrap().file_name().to_str().unwrap().parse().unwrap());
-            rustix::process::setpriority_process(tid, 19).unwrap();
-            jvm.finish()
-        };
-        if jdk().version >= 13 {
-            let probe = Probe {
-                threshold: "2ms",
-                run: Box::new(lowest_priority),
-                ..Probe::new("-XX:+UseSerialGC SlowVmThread 80")
-            };
-            let is_it = |stall: &Value| stall["waited_for"] == "vm_thread" && stall["noise"] == true;
-            let not_threads = |outcome: &Outcome| {
-                outcome.stalls().iter().filter(|stall| stall["waited_for"] != "thread").cloned().collect()
-            };
-            let outcome = probe.expect(not_threads, is_it);
-            probe.expect_cure(&outcome, FIXED, is_it);
-        }
-    }
 }
 
 /// Making a cgroup takes privileges, so this is a recording: `Starved` under a quota of half a CPU.
@@ -278,7 +204,10 @@ fn a_renamed_thread_has_its_whole_new_name_and_provoked_stalls_are_risk() {
     let trace = scratch.path().join("out.ndjson");
     let mut jvm = Running::start(&mut puppet(&trace, ",provoke=5ms", &["-Xmx600m"]));
     tell(&mut jvm, "renamed");
-    let copying = |record: &ttsp::trace::Record| matches!(record, ttsp::trace::Record::Sample(sample) if sample.waited_ns > 1_000_000 && sample.stack.iter().any(|frame| frame.name.ends_with("arraycopy")));
+    let copying = |record: &Record| {
+        let Record::Sample(sample) = record else { return false };
+        sample.waited_ns > 1_000_000 && sample.stack.iter().any(|frame| frame.name.ends_with("arraycopy"))
+    };
     wait_until("samples", || (records(&trace).iter().filter(|record| copying(record)).count() >= 10).then_some(()));
     jvm.finish().success();
 

@@ -1,3 +1,5 @@
+//! Advice suits the recorded JVM.
+
 use serde_json::{Value, json};
 
 use super::assert_says;

@@ -1,3 +1,5 @@
+//! Each format, and names that must stay text in it.
+
 use std::fs;
 
 use super::recording::{HOSTILE, Recording, Stall};

@@ -1,3 +1,5 @@
+//! `check` and `diff`.
+
 use super::recording::{Recording, Stall};
 use super::{assert_says, log_with_a_stall, on};
 use crate::support::{Finished, scratch, ttsp};

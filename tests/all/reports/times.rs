@@ -1,3 +1,5 @@
+//! `--at`, `--since`, `--until` and `--follow`.
+
 use std::fs;
 
 use super::recording::{MS, Recording, Stall, logged_pause};

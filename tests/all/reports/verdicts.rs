@@ -1,3 +1,5 @@
+//! What a report opens with, and how stalls are grouped under it.
+
 use serde_json::json;
 
 use super::recording::{MS, Recording, Stall};

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
-use super::{Finished, run, take_turn};
+use super::{Finished, in_repository, run, take_turn};
 
 pub struct Jdk {
     /// Empty when the tools come from `PATH`.
@@ -41,10 +41,6 @@ pub fn jdk() -> &'static Jdk {
              `brew install --cask temurin` or https://adoptium.net), then put it on PATH or set JAVA_HOME"
         )
     })
-}
-
-pub fn probe_sources() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("probe-java")
 }
 
 impl Jdk {
@@ -101,8 +97,8 @@ impl Jdk {
     pub fn probes(&self) -> &Path {
         let _turn = take_turn();
         self.probes.get_or_init(|| {
-            let folders = (9..=self.version).map(|version| probe_sources().join(format!("jdk{version}")));
-            let folders = folders.chain([probe_sources()]).filter_map(|folder| fs::read_dir(folder).ok());
+            let folders = (9..=self.version).map(|version| in_repository(&format!("probe-java/jdk{version}")));
+            let folders = folders.chain([in_repository("probe-java")]).filter_map(|folder| fs::read_dir(folder).ok());
             let mut sources: Vec<_> = folders.flatten().map(|entry| entry.unwrap().path()).collect();
             sources.retain(|path| path.extension().is_some_and(|extension| extension == "java"));
             sources.sort();

@@ -2,6 +2,7 @@
 
 mod jdk;
 mod process;
+pub mod trace;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,10 @@ pub use jdk::jdk;
 pub use process::{Finished, Running, run, take_turn, wait_until};
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
 
 /// A directory that is removed on drop.
 pub fn scratch() -> TempDir {
@@ -45,7 +50,7 @@ pub fn report_json(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Value {
 
 /// A command line for `java/Echo.java`, a JVM that lives until its stdin ends.
 pub fn echo(flags: &[&str]) -> Vec<String> {
-    let classes = jdk().compile(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/all/java/Echo.java")], &[]);
+    let classes = jdk().compile(&[in_repository("tests/all/java/Echo.java")], &[]);
     let (java, classes) = (jdk().tool("java"), classes.to_str().unwrap());
     [&[java.to_str().unwrap(), "-cp", classes], flags, &["Echo"]].concat().into_iter().map(String::from).collect()
 }
@@ -60,6 +65,6 @@ pub fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
 
 /// The number of the line that ends in `// LATE` in a probe's source, such as `CountedLoop.java`.
 pub fn late_line(source: &str) -> u64 {
-    let text = std::fs::read_to_string(jdk::probe_sources().join(source)).unwrap();
+    let text = std::fs::read_to_string(in_repository("probe-java").join(source)).unwrap();
     text.lines().position(|line| line.ends_with("// LATE")).expect("no line ends in // LATE") as u64 + 1
 }

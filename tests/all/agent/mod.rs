@@ -4,29 +4,17 @@ mod causes;
 mod company;
 mod faults;
 mod files;
+mod jvmti;
+mod newer;
 mod probe;
 
 use std::path::Path;
 use std::process::Command;
 
-use ttsp::trace::{Header, Record};
+use ttsp::trace::Record;
 
-use crate::support::{Running, agent_flag, jdk};
-
-/// Every whole line of a trace.
-fn records(trace: &Path) -> Vec<Record> {
-    parse(&std::fs::read(trace).unwrap_or_default())
-}
-
-fn parse(trace: &[u8]) -> Vec<Record> {
-    let lines = trace.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
-    lines.map(|line| serde_json::from_slice(line).unwrap()).collect()
-}
-
-fn header(trace: &Path) -> Header {
-    let Some(Record::Header(header)) = records(trace).into_iter().next() else { panic!("no header in {trace:?}") };
-    *header
-}
+use crate::support::trace::{header, parse, records};
+use crate::support::{Running, agent_flag, in_repository, jdk};
 
 fn safepoints(records: &[Record]) -> usize {
     records.iter().filter(|record| matches!(record, Record::Safepoint(_))).count()
@@ -38,7 +26,7 @@ fn lost(records: &[Record]) -> u64 {
 
 /// `java Puppet` with the agent, and `flags` after it.
 fn puppet(trace: &Path, options: &str, flags: &[&str]) -> Command {
-    let classes = jdk().compile(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/all/java/Puppet.java")], &[]);
+    let classes = jdk().compile(&[in_repository("tests/all/java/Puppet.java")], &[]);
     let mut java = jdk().java();
     java.arg(agent_flag(trace, options)).args(flags).arg("-cp").arg(classes).arg("Puppet");
     java
