@@ -60,6 +60,21 @@ fn macos_import_slots_are_those_that_the_loader_binds() {
     assert_eq!(slots, names.iter().map(|name| listed_address(&listing, name)).enumerate().collect::<Vec<_>>());
 }
 
+/// Apple silicon loads no code without a signature, be it only the linker's own.
+#[test]
+fn the_macos_agent_is_signed_and_needs_only_the_system() {
+    let path = setting("TTSP_MACOS_AGENT");
+    let listing = |option| Finished::of(Command::new("llvm-objdump").args(["--macho", option, &path])).success().stdout;
+    assert!(listing("--private-headers").contains("LC_CODE_SIGNATURE"));
+    let libraries = listing("--dylibs-used");
+    let mut libraries = libraries.lines().skip(1).map(str::trim);
+    assert!(libraries.next().unwrap().starts_with("@rpath/libttsp.dylib "));
+    assert_eq!(libraries.find(|library| !library.starts_with("/usr/lib/")), None);
+    let exports = listing("--exports-trie");
+    assert!(exports.contains(" _Agent_OnLoad\n") && exports.contains(" _Agent_OnAttach\n"), "{exports}");
+    assert!(exports.lines().count() < 20, "{exports}");
+}
+
 /// Runs a probe on each aarch64 JDK. The emulator starves some threads, so not every wait is the worker's.
 fn probe_under_qemu(probe: &str, size: &str, flags: &[&str]) {
     let line = late_line(&format!("{probe}.java"));

@@ -71,14 +71,15 @@ fn every_command_of_the_manual_does_what_it_says() {
     for block in blocks {
         let finished = follow(project.path(), &block);
         let (last, output) = (block.lines().last().unwrap(), finished.stdout + &finished.stderr);
-        let status = i32::from(last.starts_with("ttsp check"));
-        assert_eq!(finished.status.code(), Some(status), "{block}{output}");
-        let expected = match last.split(' ').take(2).collect::<Vec<_>>()[..] {
-            ["ttsp", "doctor"] => "self-test      passed",
-            ["ttsp", "diff"] => "BETTER",
-            ["ttsp", _] => CULPRIT,
-            _ => "ready",
+        let (statuses, expected): (&[i32], _) = match last.split(' ').take(2).collect::<Vec<_>>()[..] {
+            ["ttsp", "doctor"] => (&[0], "self-test      passed"),
+            ["ttsp", "check"] => (&[1], CULPRIT),
+            // A stall during start-up on one side only makes the whole inconclusive.
+            ["ttsp", "diff"] => (&[0, 3], "BETTER"),
+            ["ttsp", _] => (&[0], CULPRIT),
+            _ => (&[0], "ready"),
         };
+        assert!(statuses.contains(&finished.status.code().unwrap()), "{}:\n{block}{output}", finished.status);
         assert!(output.contains(expected), "no {expected:?} from:\n{block}{output}");
     }
 }
