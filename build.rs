@@ -8,8 +8,8 @@ use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    let name = match ["OS", "ARCH", "ENV"].map(|key| variable(&format!("CARGO_CFG_TARGET_{key}"))).join(" ").trim_end()
-    {
+    let platform = ["OS", "ARCH", "ENV"].map(|key| variable(&format!("CARGO_CFG_TARGET_{key}"))).join(" ");
+    let name = match platform.trim_end() {
         "linux x86_64 gnu" | "linux aarch64 gnu" => "libttsp.so",
         "macos aarch64" => {
             // By default the library would carry the path that it was built at.

@@ -171,7 +171,9 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 64, ..Default::default()
+        })]
 
         #[test]
         fn percentiles_are_the_least_values_that_cover_their_share(values in prop::collection::vec(0..500u64, 1..3000)) {

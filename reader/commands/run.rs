@@ -82,7 +82,8 @@ fn write_report(recorder: &Recorder) -> Result<()> {
     if files.is_empty() {
         return Err(hinted(
             "the command started no JVM that ttsp could record",
-            "the JVM must inherit JAVA_TOOL_OPTIONS, so a daemon, a container or sudo hides it; `ttsp attach PID` reaches those",
+            "the JVM must inherit JAVA_TOOL_OPTIONS, so a daemon, a container or sudo hides it; \
+             `ttsp attach PID` reaches those",
         ));
     }
     let written = report::write_default(&files, io::stderr());

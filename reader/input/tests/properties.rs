@@ -33,20 +33,25 @@ proptest! {
         }
         let run = clean_run(&[log]);
         prop_assert_eq!(figures(&run), truth(&stops));
-        let has = |names: &[&str]| jvm.decorators.iter().any(|name| names.contains(name) && (jvm.dialect != Dialect::Jdk8 || ["t", "u"].contains(name)));
+        let printed = |name: &&str| jvm.dialect != Dialect::Jdk8 || ["t", "u"].contains(name);
+        let has = |names: &[&str]| jvm.decorators.iter().any(|name| names.contains(name) && printed(name));
         prop_assert_eq!(run.axis_is_uptime, has(&["u", "um", "un"]));
         for (safepoint, stop) in run.safepoints.iter().zip(&stops) {
             if run.axis_is_uptime {
                 prop_assert!(safepoint.begin_ns.unwrap().abs_diff(stop.begin as i64) <= 1_000_000);
             }
             if has(&["t", "utc", "tm"]) {
-                prop_assert!(run.unix_ns(safepoint.begin_ns.unwrap()).unwrap().abs_diff((jvm.origin() + stop.begin) as i64) <= 2_000_000);
+                let began = run.unix_ns(safepoint.begin_ns.unwrap()).unwrap();
+                prop_assert!(began.abs_diff((jvm.origin() + stop.begin) as i64) <= 2_000_000);
             }
         }
     }
 
     #[test]
-    fn damage_causes_no_panic_and_leaves_a_sound_model(jvm in any_jvm(), edits in prop::collection::vec((any::<Index>(), 0..12usize, scrap()), 1..12)) {
+    fn damage_causes_no_panic_and_leaves_a_sound_model(
+        jvm in any_jvm(),
+        edits in prop::collection::vec((any::<Index>(), 0..12usize, scrap()), 1..12),
+    ) {
         let stops = jvm.first(8);
         let mut bytes = (jvm.log(&stops) + &jvm.segment(0, &stops)).into_bytes();
         for (place, length, scrap) in edits {

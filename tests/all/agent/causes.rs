@@ -1,10 +1,10 @@
 //! Each probe gets its known answer, and the recommended fix cures it.
 
 use serde_json::Value;
-use ttsp::trace::Record;
+use ttsp::trace::Sample;
 
 use super::probe::{Outcome, Probe, WORKER, blames_marked_line, has, has_frame};
-use super::{puppet, records, tell};
+use super::{puppet, samples, tell};
 use crate::support::{Running, jdk, report_json, scratch, wait_until};
 
 pub const FIXED: &[&str] = &["-Dfixed=true"];
@@ -204,11 +204,10 @@ fn a_renamed_thread_has_its_whole_new_name_and_provoked_stalls_are_risk() {
     let trace = scratch.path().join("out.ndjson");
     let mut jvm = Running::start(&mut puppet(&trace, ",provoke=5ms", &["-Xmx600m"]));
     tell(&mut jvm, "renamed");
-    let copying = |record: &Record| {
-        let Record::Sample(sample) = record else { return false };
+    let copying = |sample: &Sample| {
         sample.waited_ns > 1_000_000 && sample.stack.iter().any(|frame| frame.name.ends_with("arraycopy"))
     };
-    wait_until("samples", || (records(&trace).iter().filter(|record| copying(record)).count() >= 10).then_some(()));
+    wait_until("samples", || (samples(&trace).into_iter().filter(copying).count() >= 10).then_some(()));
     jvm.finish().success();
 
     let report = report_json([&trace]);

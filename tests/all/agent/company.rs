@@ -3,7 +3,7 @@
 use ttsp::trace::{Record, feature};
 
 use super::probe::{Outcome, Probe, blames_marked_line};
-use super::{header, puppet, records, safepoints, tell};
+use super::{header, puppet, records, safepoints, samples, tell};
 use crate::support::{Running, agent, agent_flag, jdk, run, scratch};
 
 const COPY: &str = "-XX:+UseG1GC -DnoSpinner=true BigCopy 4 256";
@@ -47,8 +47,7 @@ fn beside_a_copy_of_itself() {
     let (library, trace) = (scratch.path().join(agent().file_name().unwrap()), scratch.path().join("second.ndjson"));
     std::fs::copy(agent(), &library).unwrap();
     with_flags(&format!("-agentpath:{}={}", library.display(), trace.display()));
-    let sampled = |record: &Record| matches!(record, Record::Sample(s) if s.stack.iter().any(|frame| frame.name == "BigCopy.copy"));
-    assert!(records(&trace).iter().any(sampled));
+    assert!(samples(&trace).iter().flat_map(|sample| &sample.stack).any(|frame| frame.name == "BigCopy.copy"));
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::process::Command;
 
 use rustix::process::Signal;
-use ttsp::trace::Record;
+use ttsp::trace::{Record, Sample};
 
-use super::{lost, parse, puppet, records, safepoints, tell};
+use super::{lost, parse, puppet, records, safepoints, samples, tell};
 use crate::support::{Finished, Running, report_json, scratch, wait_until};
 
 #[track_caller]
@@ -94,8 +94,8 @@ fn a_wait_that_never_ends_and_then_kill_9() {
         &["-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"],
     ));
     jvm.send_line("endless");
-    let long = |record: &Record| matches!(record, Record::Sample(sample) if sample.waited_ns > 200_000_000 && !sample.stack.is_empty());
-    wait_until("a long wait", || records(&trace).iter().any(long).then_some(()));
+    let long = |sample: &Sample| sample.waited_ns > 200_000_000 && !sample.stack.is_empty();
+    wait_until("a long wait", || samples(&trace).iter().any(long).then_some(()));
     jvm.signal(Signal::KILL);
     jvm.finish();
     let unfinished = report_json([&trace])["unfinished"].to_string();

@@ -11,10 +11,15 @@ mod probe;
 use std::path::Path;
 use std::process::Command;
 
-use ttsp::trace::Record;
+use ttsp::trace::{Record, Sample};
 
 use crate::support::trace::{header, parse, records};
 use crate::support::{Running, agent_flag, in_repository, jdk};
+
+fn samples(trace: &Path) -> Vec<Sample> {
+    let sample = |record| if let Record::Sample(sample) = record { Some(*sample) } else { None };
+    records(trace).into_iter().filter_map(sample).collect()
+}
 
 fn safepoints(records: &[Record]) -> usize {
     records.iter().filter(|record| matches!(record, Record::Safepoint(_))).count()
