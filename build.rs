@@ -27,7 +27,7 @@ fn main() {
     }
     let out_dir = PathBuf::from(variable("OUT_DIR"));
 
-    // Clippy links nothing, and Cargo gives its runs an OUT_DIR of their own. `cargo check` shares one with `cargo build`.
+    // Clippy links nothing, and has an OUT_DIR of its own. `cargo check` shares one with `cargo build`.
     let linting = env::var("RUSTC_WORKSPACE_WRAPPER").is_ok_and(|wrapper| wrapper.contains("clippy-driver"));
     let library = if linting { Vec::new() } else { build_agent(&out_dir, name) };
 

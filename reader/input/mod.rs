@@ -51,7 +51,10 @@ pub fn read(paths: &[PathBuf]) -> Result<Inputs> {
         match raw.and_then(|raw| source::text(progress.watch(raw))) {
             Ok(text) => all.read(file.name(), file.named, text)?,
             Err(error) if file.named => return Err(error).context(format!("cannot read {}", file.name())),
-            Err(error) => all.notes.push(format!("{} was not read: {error}.", file.name())),
+            Err(error) => {
+                all.denied |= error.kind() == io::ErrorKind::PermissionDenied;
+                all.notes.push(format!("{} was not read: {error}.", file.name()));
+            }
         }
     }
     all.finish(paths)
@@ -76,6 +79,8 @@ struct Everything {
     notes: Vec<String>,
     /// The named files that held no safepoint and no trace, each with its number of lines.
     barren: Vec<(String, u64)>,
+    /// A file in a directory was not ours to read.
+    denied: bool,
 }
 
 impl Everything {
@@ -128,7 +133,9 @@ impl Everything {
                 lines.push(format!("no trace and no safepoint lines in {}", directories.join(", ")));
             }
             lines.append(&mut self.notes);
-            return Err(hinted(lines.join("\n"), flag));
+            let remedy =
+                if self.denied { "only the JVM's user can read a trace: run ttsp as that user" } else { &flag };
+            return Err(hinted(lines.join("\n"), remedy));
         }
         for barren in self.barren.iter().filter(|(name, _)| !logs.iter().any(|log| log.sources.contains(name))) {
             let remedy = match strays.iter().any(|stray| stray.sources[0] == barren.0 && !stray.pauses.is_empty()) {
