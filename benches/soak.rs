@@ -39,7 +39,7 @@ fn soak(name: &str, flags: &[&str], seconds: f64, idle_threads: u32, mode: &str,
     };
     let (halfway, end) = (reading("halfway"), reading("end"));
     // The other profilers open a descriptor for each thread or recording.
-    assert!(end[1] <= halfway[1] || name.starts_with("beside"), "{name}: descriptors grew: {halfway:?} {end:?}");
+    assert!(end[1] <= halfway[1] || name.starts_with("beside"), "{name}: descriptors grew:\n{}", finished.stdout);
     assert!(mode != "steady" || end[0] <= halfway[0] + JVM_GROWTH_KIB, "{name}: memory grew: {halfway:?} {end:?}");
 
     let (mut safepoints, mut sampled) = (0, HashSet::new());

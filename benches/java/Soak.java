@@ -1,5 +1,6 @@
 import java.io.ByteArrayOutputStream;
 import java.io.File;
+import java.io.IOException;
 import java.io.InputStream;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
@@ -9,6 +10,8 @@ import java.nio.channels.Pipe;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.Arrays;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntUnaryOperator;
@@ -104,14 +107,28 @@ public final class Soak {
         }
     }
 
+    static Set<String> descriptors() {
+        Set<String> open = new TreeSet<>();
+        for (File link : new File("/proc/self/fd").listFiles()) {
+            try {
+                open.add(link.getName() + "=" + Files.readSymbolicLink(link.toPath()));
+            } catch (IOException closed) {
+                continue;
+            }
+        }
+        return open;
+    }
+
     static void report(String when) throws Exception {
         String[] pages = new String(Files.readAllBytes(Paths.get("/proc/self/statm")), "UTF-8").split(" ");
-        // The fewest of several looks leaves out descriptors that are open only for a moment.
-        int descriptors = Integer.MAX_VALUE;
-        for (int i = 0; i < 20; i++) {
-            descriptors = Math.min(descriptors, new File("/proc/self/fd").list().length);
+        // A thread can lose its CPU with a file open, so only what stays open for a tenth of a second counts.
+        Set<String> open = descriptors();
+        for (int i = 0; i < 50; i++) {
+            Thread.sleep(2);
+            open.retainAll(descriptors());
         }
-        System.out.println(when + " " + (Long.parseLong(pages[1]) - Long.parseLong(pages[2])) * 4 + " " + descriptors);
+        System.out.println("open at " + when + ": " + open);
+        System.out.println(when + " " + (Long.parseLong(pages[1]) - Long.parseLong(pages[2])) * 4 + " " + open.size());
     }
 
     public static void main(String[] args) throws Exception {
