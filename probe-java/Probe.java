@@ -61,6 +61,8 @@ final class Probe {
             daemon("innocent-in-java", Probe::spinInJava);
         }
         daemon("innocent-in-native", Probe::spinInNative);
+        // Until then it loads classes and maps memory, and can be late itself.
+        IN_NATIVE.await();
         askForSafepoints(argument(args, 0, 10));
     }
 
@@ -90,12 +92,14 @@ final class Probe {
         }
     }
 
+    private static final CountDownLatch IN_NATIVE = new CountDownLatch(2);
+
     /** A thread in native code is safe already, however busy. */
     static void spinInNative() {
         ByteBuffer buffer = ByteBuffer.allocateDirect(MIB);
         try (FileInputStream random = new FileInputStream("/dev/urandom"); FileChannel channel = random.getChannel()) {
             while (channel.read(buffer.duplicate()) > 0) {
-                continue;
+                IN_NATIVE.countDown();
             }
         } catch (IOException e) {
             throw new UncheckedIOException(e);
