@@ -19,6 +19,9 @@ use crate::model::{Safepoint, Span};
 const MOST_CANDIDATES: usize = 256;
 /// How many records in a row are asked to bear out a pairing.
 const WITNESSES: usize = 8;
+/// Up to JDK 12, how many nanoseconds writing the log adds to its own wait: as a rule, and on a busy machine.
+const LOGGING: i64 = 60_000;
+const SLOW_LOGGING: i64 = 400_000;
 
 pub struct Alignment {
     /// Indexes into the log and the recording, both rising.
@@ -51,6 +54,8 @@ struct Aligner<'a> {
     log: &'a [Safepoint],
     recording: &'a Recording,
     precision: Precision,
+    /// Up to JDK 12, how much writing the log may add to its own wait.
+    logging_ns: i64,
     /// Absent if the log has no stamps, or until an anchor has shown how they relate to the trace's times.
     shift: Option<i64>,
 }
@@ -79,8 +84,14 @@ pub fn align(log: &Piece, recording: &Recording) -> Result<Alignment, String> {
     };
     let stamped = log.clock.is_some_and(|clock| clock != Clock::Counted) && log.safepoints[0].begin_ns.is_some();
     let shift = if both_uptime { Some(0) } else { by_wall }.filter(|shift| stamped && shift.abs() < i64::MAX / 2);
-    let mut aligner = Aligner { log: &log.safepoints, recording, precision, shift };
-    let anchors = aligner.anchors(stamped);
+    let mut aligner = Aligner { log: &log.safepoints, recording, precision, logging_ns: LOGGING, shift };
+    let mut anchors = aligner.anchors(stamped);
+    // The wider bound makes neighbours look alike, so it comes second, and only with a clock in common.
+    let few = anchors.len() * 5 < recording.timed.len().min(log.safepoints.len()) * 3;
+    if few && precision == Precision::Microseconds && shift.is_some() {
+        aligner.logging_ns = SLOW_LOGGING;
+        anchors = aligner.anchors(stamped);
+    }
     // Two JVMs that one script starts can share their first millisecond, and containers share pids.
     let same_start = apart.is_some_and(|apart| apart <= STAMP_SLACK as u64);
     let same_pid = pid.is_some() && log.facts.pid == pid;
@@ -171,8 +182,10 @@ impl Aligner<'_> {
         match self.precision {
             Precision::Exact => total.abs() as f64,
             // These JDKs write log lines, and wake the threads, between the agent's readings and their own.
-            Precision::Microseconds if (-2_000..60_000).contains(&reaching) && (-2_000..5 * MS).contains(&total) => {
-                (reaching.abs() + total.abs().min(200_000) / 4) as f64 / 220_000.0
+            Precision::Microseconds
+                if (-2_000..self.logging_ns).contains(&reaching) && (-2_000..5 * MS).contains(&total) =>
+            {
+                (reaching.abs() + total.abs().min(200_000) / 4) as f64 / (self.logging_ns + 160_000) as f64
             }
             Precision::Milliseconds if traced.total_ns <= 4 * logged.total_ns + MS as u64 => {
                 total.abs().max(reaching.abs()) as f64 / STAMP_SLACK as f64

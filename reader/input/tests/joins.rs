@@ -68,6 +68,17 @@ fn each_falsification_is_caught_where_it_is() {
 }
 
 #[test]
+fn a_log_that_was_slow_to_write_is_still_joined() {
+    let jvm = Jvm::new(42, Dialect::Jdk11, USUAL);
+    let stops = jvm.first(14);
+    let slow: Vec<_> = stops
+        .iter()
+        .map(|stop| Stop { reaching: stop.reaching + 90_000, total: stop.total + 90_000, ..*stop })
+        .collect();
+    assert_eq!(verdict(&joined(&[jvm.log(&slow), jvm.segment(0, &stops)])), (14, 0, 0, vec![]));
+}
+
+#[test]
 fn different_runs_are_never_joined() {
     for jvm in every_jvm(32) {
         // The second has the first one's pid and started at the same instant, as containers can.
